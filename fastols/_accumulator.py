@@ -1,0 +1,181 @@
+"""`Accumulator`: a fit whose rows arrive in chunks, from any thread or machine."""
+
+import os
+import threading
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from ._engines.evaluation import Model
+from ._engines.moments import partial_from_moments
+from ._engines.partial import Meaning, Partial, Pile
+from ._engines.plain import fit_plain
+from ._engines.pool import thread_count
+from ._engines.sources import reduce_request
+from ._inputs.options import Options
+from ._inputs.request import Request
+from ._kernels.finish import OK
+from ._kernels.state import State
+from ._results import storage
+from ._results.fit import Fit
+from ._results.verdict import answered
+
+_PLAIN = {False: Meaning(), True: Meaning(weighted=True)}
+
+
+class Accumulator:
+    """The state of all rows seen so far. Any split of the rows, merged in any order, gives their fit."""
+
+    def __init__(self, *, intercept: bool = True, per: Any = None, nan_policy: str = "omit") -> None:
+        self._options = Options.checked(intercept, per, nan_policy)
+        self._pile = Pile()
+        self._lock = threading.Lock()
+
+    def update(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        data: Any = None,
+        by: Any = None,
+        axis: int | str | None = None,
+        weights: Any = None,
+        threads: int | None = None,
+    ) -> Self:
+        """Add a chunk, given as to `fit`. If this raises, nothing was added."""
+        if x is None:
+            raise ValueError("x=None would count from 0 again in every chunk: pass each row's position as x")
+        if data is None and by is None and axis is None and threads is None and not self._options.per:
+            answer = fit_plain(x, y, weights)
+            if (
+                answer
+                and answer[0] == OK
+                and (self._options.nan_policy != "raise" or not State(*answer[4]).missing)
+            ):
+                return self._add(Partial(np.array(answer[4]), (), _PLAIN[weights is not None]), 1)
+        threads = thread_count(threads)
+        return self._add(
+            reduce_request(Request(x, y, data, by, axis, weights), self._options, threads).partial, threads
+        )
+
+    def _add(self, partial: Partial, threads: int) -> Self:
+        with self._lock:
+            self._pile = self._pile.plus(partial, threads)
+        return self
+
+    def _whole(self) -> Partial:
+        return self._pile.whole(thread_count(None))
+
+    def _contents(self) -> Partial | None:
+        return self._whole() if self._pile.parts else None
+
+    def fit(self) -> Fit:
+        """The fit of the rows so far. More may be added afterwards."""
+        return answered(Model(self._whole(), self._options))
+
+    def __add__(self, other: "Accumulator") -> "Accumulator":
+        return merge([self, other]) if isinstance(other, Accumulator) else NotImplemented
+
+    def __radd__(self, other: object) -> "Accumulator":
+        return merge([self]) if isinstance(other, int) and other == 0 else NotImplemented  # As `sum` starts.
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a versioned file, atomically and without pickle."""
+        storage.save(path, self._options, self._contents())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` wrote. A damaged or newer file is a ValueError."""
+        return cls._holding(*storage.load(path))
+
+    @classmethod
+    def _holding(cls, options: Options, partial: Partial | None) -> Self:
+        accumulator = cls()
+        accumulator._options = options
+        return accumulator if partial is None else accumulator._add(partial, 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._holding, (self._options, self._contents())
+
+    @classmethod
+    def from_moments(
+        cls, *, n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any = None
+    ) -> Self:
+        """From counts, means and centred sums, such as SQL's regr_* give: scalars, or one per key.
+
+        It is only as accurate as they are: its RSS is a difference, clamped at 0.
+        """
+        return cls._holding(Options(), partial_from_moments(n, mean_x, mean_y, sxx, sxy, syy, keys))
+
+    @property
+    def keys(self) -> Any:
+        """The keys seen so far, as in `Fit.keys`."""
+        return self._whole().public_keys()
+
+    def _sum(self, formula: Any) -> Any:
+        """`formula` of the states, with x in units of `per`."""
+        states, _, meaning = self._whole()
+        s, unit = State(*np.moveaxis(states, -1, 0)), self._options.unit(meaning.x_kind)
+        with np.errstate(all="ignore"):
+            value = formula(s._replace(x=s.x / unit, sxx=s.sxx / unit / unit, slope=s.slope * unit))
+        return value if value.ndim else value.item()
+
+    @property
+    def n(self) -> Any:
+        """The rows used."""
+        return self._sum(lambda s: s.n.astype(np.int64))
+
+    @property
+    def sum_w(self) -> Any:
+        """Σw"""
+        return self._sum(lambda s: s.weight.copy())
+
+    @property
+    def sum_x(self) -> Any:
+        """Σwx"""
+        return self._sum(lambda s: s.weight * s.x)
+
+    @property
+    def sum_y(self) -> Any:
+        """Σwy"""
+        return self._sum(lambda s: s.weight * s.y)
+
+    @property
+    def sum_xx(self) -> Any:
+        """Σwx²"""
+        return self._sum(lambda s: s.sxx + s.weight * s.x * s.x)
+
+    @property
+    def sum_xy(self) -> Any:
+        """Σwxy"""
+        return self._sum(lambda s: s.slope * s.sxx + s.weight * s.x * s.y)
+
+    @property
+    def sum_yy(self) -> Any:
+        """Σwy²"""
+        return self._sum(lambda s: s.rss + s.slope * s.sxx * s.slope + s.weight * s.y * s.y)
+
+    def __repr__(self) -> str:
+        n = np.asarray(self.n)
+        return f"Accumulator({n.sum():,} rows" + (f" in {n.size:,} fits)" if n.ndim else ")")
+
+
+def merge(accumulators: Iterable[Accumulator]) -> Accumulator:
+    """A new accumulator with the rows of all. They stay as they are."""
+    merged, threads = None, thread_count(None)
+    for accumulator in accumulators:
+        if not isinstance(accumulator, Accumulator):
+            raise TypeError(f"merge takes Accumulators, found {type(accumulator).__name__}")
+        if merged is None:
+            merged = Accumulator._holding(accumulator._options, None)
+            merged._pile = accumulator._pile
+            continue
+        for name, a, b in zip(
+            Options._fields, merged._options.comparable(), accumulator._options.comparable()
+        ):
+            if a != b:
+                raise ValueError(f"cannot merge accumulators that differ in {name}")
+        for part in accumulator._pile.parts:
+            merged._add(part, threads)
+    return merged or Accumulator()

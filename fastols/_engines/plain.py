@@ -1,0 +1,40 @@
+"""The short way for the commonest call: a few 1-D arrays of numbers, fitted in one kernel call."""
+
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from .._inputs.column import Described, address_of, array_column
+from .._kernels.along import fit_arrays
+from .pool import SHARE_FROM
+
+
+class _Templates(dict):
+    """The address of a described column for each dtype of plain numbers, and 0 for other dtypes."""
+
+    def __init__(self) -> None:
+        self._owners: list[Described] = []
+
+    def __missing__(self, dtype: np.dtype) -> int:
+        if dtype.kind not in "iuf" or dtype.itemsize > 8:
+            return 0
+        self._owners.append(described := Described(array_column(np.zeros(0, dtype))))
+        return self.setdefault(dtype, address_of(described.words))
+
+
+_TEMPLATES = _Templates()
+
+
+def fit_plain(x: Any, y: Any, weights: Any) -> tuple | None:
+    """What `fit_arrays` returns, or None if these inputs need the general way."""
+    if type(x) is not ndarray or type(y) is not ndarray or x.ndim != 1 or y.ndim != 1:
+        return None
+    length, x_type, y_type, w_type = len(x), _TEMPLATES[x.dtype], _TEMPLATES[y.dtype], 0
+    if weights is not None:
+        w_type = _TEMPLATES[weights.dtype] if type(weights) is ndarray and weights.shape == (length,) else 0
+        if not w_type:
+            return None
+    if length != len(y) or length >= SHARE_FROM or not x_type or not y_type:
+        return None
+    return fit_arrays(id(x), x_type, id(y), y_type, id(weights), w_type, length)

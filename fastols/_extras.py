@@ -1,0 +1,19 @@
+"""Optional libraries, imported when first needed."""
+
+import importlib
+from typing import Any
+
+_EXTRAS = {"matplotlib": "plot", "pyarrow": "files", "duckdb": "files", "tqdm": "files", "dask": "dask"}
+
+
+def require(module: str, purpose: str) -> Any:
+    """Import `module`, or say what installs it."""
+    package = module.partition(".")[0]
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != package:
+            raise
+        extra = _EXTRAS.get(package)
+        command = f'pip install ".[{extra}]" in a clone of fastols' if extra else f"pip install {package}"
+        raise ImportError(f"{purpose} needs {package}: run {command}") from None

@@ -1,0 +1,1 @@
+"""Users' objects, turned into plain columns without copying them."""

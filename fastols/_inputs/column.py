@@ -1,0 +1,171 @@
+"""A column as the kernels see it: where its items lie, and how to read them. Nothing is copied."""
+
+import ctypes
+import functools
+import secrets
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels import columns as layout
+from .._kernels import readers
+from .._kernels.compiler import callback
+
+Reader = tuple[Callable[..., int], str]  # The arguments of `callback`, which compiles on first use.
+
+NANOSECONDS = {
+    "W": 604_800 * 10**9, "D": 86_400 * 10**9, "h": 3_600 * 10**9, "m": 60 * 10**9, "s": 10**9,
+    "ms": 10**6, "us": 10**3, "ns": 1, "ps": Fraction(1, 10**3), "fs": Fraction(1, 10**6),
+    "as": Fraction(1, 10**9), "generic": 1,
+}  # fmt: skip
+PAIR = np.dtype([("high", "f8"), ("low", "f8")])  # A number too long for one float.
+
+# Integer keys may take any of the 2⁶⁴ words, so the missing key takes one that no data can foresee.
+_UNFORESEEN_WORD = secrets.randbits(63)
+
+
+class Items(NamedTuple):
+    """Items in memory. `owner` keeps that memory alive."""
+
+    address: int
+    strides: tuple[int, ...]
+    size: int
+    gather: Reader
+    owner: object
+    pieces: NDArray | None = None  # As `columns.PIECES` describes.
+
+
+class Column(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype  # What the values mean; Arrow's decimals count as PAIR.
+    values: Items
+    convert: Reader | None
+    factor: Fraction | int = 1
+    mask: Items | None = None
+    masked: int = layout.NO_MASK
+    zone: str | None = None
+    null: int = _UNFORESEEN_WORD
+
+
+def address_of(array: NDArray) -> int:
+    """Like `array.ctypes.data`, ten times faster: the data pointer opens NumPy's C struct."""
+    return ctypes.c_void_p.from_address(id(array) + object.__basicsize__).value or 0
+
+
+def gatherer(size: int) -> Reader:
+    return (readers.gather_items, f"uint{8 * size}") if size <= 8 else (readers.gather_wide, "uint32")
+
+
+def items_of(array: NDArray) -> Items:
+    gather = gatherer(array.itemsize) if array.dtype.isnative else (readers.gather_swapped, "uint8")
+    return Items(address_of(array), array.strides, array.itemsize, gather, array)
+
+
+@functools.cache
+def converter(dtype: np.dtype) -> tuple[Reader | None, Fraction | int]:
+    """The reader that widens a native dtype to float64, and the factor that it applies."""
+    if dtype.kind in "mM":
+        unit, count = np.datetime_data(dtype)
+        factor: Any = NANOSECONDS[unit] * count  # type: ignore[operator]
+        return (readers.widen_nanoseconds if factor == 1 else readers.widen_ticks, "int64"), factor
+    if dtype == np.float64:
+        return None, 1
+    if dtype == PAIR:
+        return (readers.widen_pairs, "float64"), 1
+    if dtype.kind == "f" and dtype.itemsize != 4:
+        return (readers.widen_half, "uint16") if dtype.itemsize == 2 else (
+            readers.widen_extended,
+            "uint64",
+        ), 1
+    name = "uint8" if dtype.kind == "b" else dtype.name
+    return (readers.widen_long if dtype.itemsize == 8 else readers.widen, name), 1
+
+
+def array_column(array: NDArray, missing: NDArray | None = None, zone: str | None = None) -> Column:
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+    mask, masked = (None, layout.NO_MASK) if missing is None else (items_of(missing), 1)
+    null = readers.NOT_A_TIME if dtype.kind in "mM" else _UNFORESEEN_WORD
+    return Column(array.shape, dtype, items_of(array), *converter(dtype), mask, masked, zone, null)
+
+
+def positions(length: int) -> Column:
+    """0, 1, 2, ... with no memory behind it."""
+    values = Items(0, (1,), 8, (readers.gather_positions, "float64"), None)
+    return Column((length,), np.dtype(np.float64), values, None)
+
+
+def as_words(column: Column) -> Column:
+    """The column read as int64 key words instead of floats."""
+    if column.dtype.kind == "f":
+        return column._replace(convert=(readers.float_words, column.dtype.name))
+    size = column.values.size
+    name = f"{'uint' if column.dtype.kind in 'ub' else 'int'}{8 * size}"
+    return column._replace(convert=None if size == 8 else (readers.integer_words, name))
+
+
+def viewed(column: Column, shape: tuple[int, ...], dimensions: Sequence[int | None]) -> Column:
+    """A view whose i-th dimension is the column's dimensions[i]. None, or a length of 1, broadcasts."""
+
+    def view(items: Items) -> Items:
+        strides = (
+            0 if d is None or column.shape[d] != n else items.strides[d] for d, n in zip(dimensions, shape)
+        )
+        return items._replace(strides=tuple(strides))
+
+    return column._replace(shape=shape, values=view(column.values), mask=column.mask and view(column.mask))
+
+
+@functools.cache
+def _factor_words(factor: Fraction | int) -> list[int]:
+    return np.array([float(factor), float(factor - Fraction(float(factor)))]).view(np.int64).tolist()
+
+
+_IN_PLACE = (readers.gather_items, readers.gather_wide)
+
+
+class Described:
+    """Columns as the integers that kernels read. Rows lie along the first dimension, series along the rest.
+
+    Keep this object for as long as a kernel uses `words`: it owns the memory that they point to.
+    """
+
+    def __init__(self, *columns: Column | None, extra: Sequence[Sequence[int]] = ()) -> None:
+        self._owners: list[object] = [columns]
+        rows = [self._column(column) if column else [0] * layout.COLUMN for column in columns]
+        for row, words in zip(rows, extra):
+            row += words
+        self.words = np.array(rows, np.int64)
+
+    def keep(self, owner: object) -> None:
+        self._owners.append(owner)
+
+    def _column(self, column: Column) -> list[int]:
+        return [
+            *self._source(column.values, column.shape),
+            *(self._source(column.mask, column.shape) if column.mask else [0] * layout.SOURCE),
+            column.masked,
+            callback(*column.convert) if column.convert else 0,
+            *_factor_words(column.factor),
+            column.null,
+        ]
+
+    def _source(self, items: Items, shape: tuple[int, ...]) -> list[int]:
+        series = 0
+        if len(shape) > 1:
+            inner_first = [word for pair in zip(shape[:0:-1], items.strides[:0:-1]) for word in pair]
+            self._owners.append(dimensions := np.array([len(shape) - 1, *inner_first], np.int64))
+            series = address_of(dimensions)
+        pieces = 0 if items.pieces is None else address_of(items.pieces)
+        in_place = items.gather[0] in _IN_PLACE
+        return [
+            items.address,
+            items.strides[0],
+            items.size,
+            callback(*items.gather),
+            in_place,
+            pieces,
+            series,
+        ]

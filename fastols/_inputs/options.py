@@ -1,0 +1,51 @@
+"""The options that choose the model, checked once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .durations import SECOND, Duration, as_duration
+
+
+def one_of(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; found {value!r}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, found {value!r}")
+    return bool(value)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, found {value!r}")
+    return int(value)
+
+
+class Options(NamedTuple):
+    intercept: bool = True
+    per: Duration | None = None
+    nan_policy: str = "omit"
+
+    @classmethod
+    def checked(cls, intercept: Any, per: Any, nan_policy: Any) -> "Options":
+        return cls(
+            flag("intercept", intercept),
+            None if per is None else as_duration(per, "per"),
+            one_of("nan_policy", nan_policy, ("omit", "raise", "propagate")),
+        )
+
+    def comparable(self) -> tuple[Any, ...]:
+        """The options, whichever way `per` was spelt."""
+        return self.intercept, (self.per or SECOND).nanoseconds, self.nan_policy
+
+    def unit(self, x_kind: str | None) -> float:
+        """The unit of x in results, in the unit of states: for times, those are nanoseconds."""
+        if x_kind in ("dates", "durations"):
+            return float((self.per or SECOND).nanoseconds)
+        if self.per and x_kind:
+            raise ValueError(f"per={self.per.text!r} needs an x of dates or durations, but x holds {x_kind}")
+        return 1.0

@@ -1,0 +1,110 @@
+"""Python objects, as lists and object arrays hold them, to typed arrays with every digit."""
+
+import datetime
+import decimal
+import numbers
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .column import PAIR
+from .labels import Labels, objects
+
+_NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_MAY_BE_NAN = (float, np.floating, decimal.Decimal, np.datetime64, np.timedelta64)
+_FAMILIES = {
+    "text": str,
+    "bytes": bytes,
+    "dates": (datetime.date, np.datetime64),
+    "durations": (datetime.timedelta, np.timedelta64),
+    "numbers": (numbers.Real, decimal.Decimal, np.bool_),
+}
+
+
+def _family(kind: type) -> str:
+    return next((name for name, kinds in _FAMILIES.items() if issubclass(kind, kinds)), kind.__name__)
+
+
+def zone_name(zone: datetime.tzinfo | None) -> str | None:
+    """The zone's IANA name. Instants are stored in UTC, so a zone with no name is shown as that."""
+    return None if zone is None else getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+
+
+def _instant(value: Any) -> Any:
+    if hasattr(value, "asm8"):  # pandas' own types, which may hold nanoseconds.
+        return value.asm8
+    if getattr(value, "tzinfo", None):
+        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(value.utcoffset())
+    return (
+        np.timedelta64(value)
+        if isinstance(value, datetime.timedelta | np.timedelta64)
+        else np.datetime64(value)
+    )
+
+
+def _numbers(values: list[Any], kinds: set[type]) -> NDArray:
+    if all(issubclass(kind, bool | np.bool_) for kind in kinds):
+        return np.array(values, bool)
+    if all(issubclass(kind, float | np.float32 | np.float16) for kind in kinds):
+        return np.array(values, np.float64)
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if all(issubclass(kind, numbers.Integral) for kind in kinds):
+        for dtype in (np.int64, np.uint64):
+            if np.iinfo(dtype).min <= min(values) and max(values) <= np.iinfo(dtype).max:
+                return np.array(values, dtype)
+    elif all(issubclass(kind, numbers.Integral | float) for kind in kinds):
+        if all(isinstance(value, float) or abs(value) <= 2**53 for value in values):
+            return np.array(values, np.float64)
+    return objects(values)
+
+
+def typed(items: list[Any]) -> Labels:
+    """The narrowest exact array of `items`, with None, NaN, NA, NaT and masked marked as missing."""
+    kinds, missing, present = set(map(type, items)), None, items
+    nulls = {kind for kind in kinds if kind.__name__ in _NULL_TYPES}
+    if nulls or any(issubclass(kind, _MAY_BE_NAN) for kind in kinds):
+        flags = [type(item) in nulls or item != item for item in items]
+        if any(flags):
+            missing, present = np.array(flags, bool), [item for item, flag in zip(items, flags) if not flag]
+            kinds = set(map(type, present))
+    families = sorted({_family(kind) for kind in kinds})
+    if len(families) > 1:
+        raise MixedTypesError(f"one column mixes {' and '.join(families)}")
+    zone = None
+    if families == ["numbers"]:
+        values = _numbers(present, kinds)
+    elif families in (["dates"], ["durations"]):
+        zones = {zone_name(getattr(item, "tzinfo", None)) for item in present}
+        if None in zones and len(zones) > 1:
+            raise ValueError("one column mixes dates with and without a time zone")
+        values, zone = (
+            np.array([_instant(item) for item in present]),
+            zones.pop() if len(zones) == 1 else "UTC",
+        )
+    else:
+        values = objects(present) if present else np.zeros(0)
+    if missing is None:
+        return Labels(values, None, zone)
+    filled = np.zeros(len(items), values.dtype)
+    filled[~missing] = values
+    return Labels(filled, missing, zone)
+
+
+class MixedTypesError(TypeError, ValueError):
+    """Text among numbers is a wrong type as y, and a wrong value among keys."""
+
+
+def pairs(values: NDArray) -> NDArray:
+    """Long integers, decimals and fractions, each as a float and its remainder."""
+    result = np.zeros(values.shape, PAIR)
+    for index, value in np.ndenumerate(values):
+        if _family(type(value)) != "numbers":
+            raise TypeError(f"expected real numbers, found {type(value).__name__}")
+        high = float(value)
+        result[index] = (
+            high,
+            float(Fraction(*value.as_integer_ratio()) - Fraction(high)) if np.isfinite(high) else 0,
+        )
+    return result

@@ -1,0 +1,1 @@
+"""Compiled loops. They know nothing of dataframes, files or threads."""

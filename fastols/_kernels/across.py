@@ -1,0 +1,117 @@
+"""Walking across series, eight to a lanes value: for series that are short, or interleaved in memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .blocks import reduce_block
+from .columns import (
+    ADDRESS, COLUMN, CONVERT, IN_PLACE, MASK, MASKED, NO_MASK, PIECES, SIZE, STRIDE,
+    Block, Rows, read, series_offset, series_stride,
+)  # fmt: skip
+from .compiler import inline, kernel, routine
+from .lanes import WIDTH, repeat
+from .memory import Pointer, address, advance, pointer, scratch, start_of
+from .state import FIELDS, empty_state, merge
+from .tables import LANES_STATE, get, get_lanes, put, put_lanes
+
+STRIP = 512  # Series in a tile.
+TILE_ROWS = 64
+_PADDING = 8  # Keeps the rows of a tile out of each other's cache sets.
+
+
+def workspace_size(rows: int, series: int) -> int:
+    """The floats of workspace that `reduce_across` needs."""
+    return 6 * min(rows, TILE_ROWS) * (min(series, STRIP) + WIDTH + _PADDING) + STRIP * FIELDS
+
+
+@routine
+def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, buffer: Pointer) -> tuple[Block, int]:
+    """A tile of `width` series, and the floats from one eight of them to the next."""
+    none = pointer(0, np.float64)
+    if not column[SIZE]:
+        return Block(none, none, 0, 0, 0), 0
+    stride, across = column[STRIDE], series_stride(column)
+    corner = column[ADDRESS] + series_offset(column, tile.series) + tile.first * stride
+    ahead = corner + tile.length * stride
+    plain = column[IN_PLACE] and not (column[CONVERT] or column[PIECES] or tile.order or stride & 7)
+    if plain and column[MASKED] == NO_MASK and across == 8 and width & 7 == 0:
+        return Block(pointer(corner, np.float64), none, stride >> 3, ahead, 64), WIDTH
+    shared = across == 0 and (column[MASKED] == NO_MASK or series_stride(advance(column, MASK)) == 0)
+    if shared:
+        width = pitch = WIDTH
+    lows, has_low = advance(buffer, tile.length * pitch), False
+    for row in range(tile.length):
+        values, low = advance(buffer, row * pitch), advance(lows, row * pitch)
+        block = read(column, Rows(tile.series, tile.first + row, width, tile.order, True), values, low)
+        if address(block.values) != address(values):
+            for i in range(width):
+                values[i] = block.values[i]
+        if address(block.low):
+            for i in range(0 if has_low else row * pitch):
+                lows[i] = 0.0
+            has_low = True
+        elif has_low:
+            for i in range(width):
+                low[i] = 0.0
+    return Block(buffer, lows if has_low else none, pitch, ahead, 8 * across), 0 if shared else WIDTH
+
+
+@inline
+def _eight(tile: tuple[Block, int], index: int, row_stride: int) -> Block:
+    """The index-th eight series of a tile. Meanwhile the index-th row of the next tile is prefetched."""
+    block, shift = tile[0], tile[1] * index
+    low = advance(block.low, shift) if address(block.low) else block.low
+    return Block(
+        advance(block.values, shift), low, block.step, block.ahead + index * row_stride, block.ahead_step
+    )
+
+
+@kernel
+def reduce_across(
+    first: int,
+    last: int,
+    columns: NDArray,
+    bounds: NDArray,
+    order: int,
+    run: int,
+    work: NDArray,
+    out: NDArray,
+) -> None:
+    """As `reduce_along`, for flat (segment, strip) in first..last. Each `run` series are evenly spaced."""
+    x, y, w = start_of(columns), advance(start_of(columns), COLUMN), advance(start_of(columns), 2 * COLUMN)
+    latest, totals = scratch(LANES_STATE, np.float64), start_of(work)
+    buffers, room = advance(totals, STRIP * FIELDS), (len(work) - STRIP * FIELDS) // 3
+    strips_per_run = (run + STRIP - 1) // STRIP
+    strips = out.shape[1] // run * strips_per_run
+    for flat in range(first, last):
+        segment, strip = flat // strips, flat % strips
+        skipped = strip % strips_per_run * STRIP
+        series, width = (
+            strip // strips_per_run * run + skipped,
+            STRIP if skipped + STRIP < run else run - skipped,
+        )
+        eights = (width + 7) >> 3
+        pitch = eights * WIDTH + _PADDING
+        for index in range(eights):
+            put_lanes(totals, index, empty_state(repeat(0.0)))
+        for row in range(bounds[segment], bounds[segment + 1], TILE_ROWS):
+            count = TILE_ROWS if row + TILE_ROWS < bounds[segment + 1] else bounds[segment + 1] - row
+            tile = Rows(series, row, count, order, True)
+            xs = _read_tile(x, tile, width, pitch, buffers)
+            ys = _read_tile(y, tile, width, pitch, advance(buffers, room))
+            ws = _read_tile(w, tile, width, pitch, advance(buffers, 2 * room))
+            for index in range(eights):
+                put_lanes(latest, 0, get_lanes(totals, index))
+                blocks = (
+                    _eight(xs, index, x[STRIDE]),
+                    _eight(ys, index, y[STRIDE]),
+                    _eight(ws, index, w[STRIDE]),
+                )
+                reduce_block(blocks[0], blocks[1], blocks[2], count, tile.across, latest)
+                state = get_lanes(latest, 0)
+                put_lanes(
+                    totals, index, state if row == bounds[segment] else merge(get_lanes(totals, index), state)
+                )
+        for i in range(width):
+            state_of_one = get(totals, (i >> 3) * LANES_STATE + (i & 7), WIDTH)
+            put(start_of(out), (segment * out.shape[1] + series + i) * FIELDS, 1, state_of_one)

@@ -1,0 +1,168 @@
+"""Reading a block of any column as float64, with NaN for missing values.
+
+A column is a row of integers (see `_inputs.column`): where its values lie, where its mask lies, and the
+addresses of the readers for their types. Contiguous float64 is read in place. Anything else is widened
+into a buffer that stays in the first-level cache.
+"""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiler import inline, routine
+from .memory import Pointer, address, advance, call, pointer, scratch
+
+BLOCK = 1024  # The most rows read at once.
+BUFFER = 2 * BLOCK  # Floats that one `read` may write: the values, then their low parts.
+_RAW_WORDS = 4 * BLOCK  # The widest item is a 256-bit decimal.
+
+# A source of items. The item in row r of a series lies at ADDRESS + r·STRIDE + that series' offset.
+ADDRESS = 0
+STRIDE = 1
+SIZE = 2  # Bytes that GATHER writes per item.
+GATHER = 3  # The reader that makes scattered items contiguous.
+IN_PLACE = 4  # Whether items SIZE bytes apart can be used where they lie.
+PIECES = 5  # For chunked columns: the address of [count, first rows..., total rows, addresses of row 0...].
+SERIES = 6  # For N-D columns: the address of [dimensions, (length, stride)...], the innermost first.
+SOURCE = 7
+
+# A column: the source of its values, the source of its mask, and then:
+MASK = SOURCE
+MASKED = 2 * SOURCE  # The mask byte that means missing, or NO_MASK.
+CONVERT = MASKED + 1  # The reader that widens items, or 0 for those that need none.
+FACTOR = MASKED + 2  # The bits of two floats whose sum scales times and decimals.
+NULL = MASKED + 4  # For keys: the word that stands for a missing one.
+COLUMN = MASKED + 5
+NO_MASK = -1
+
+
+class Rows(NamedTuple):
+    """Which items to read: `count` rows of one series, or with `across` one row of `count` series."""
+
+    series: int
+    first: int
+    length: int
+    order: int  # The address of int64 row numbers, which `first` then indexes; or 0.
+    across: bool
+
+
+class Block(NamedTuple):
+    """Floats ready for a kernel. A value is values[i] + low[i]; `low` is null where all of it is 0."""
+
+    values: Pointer
+    low: Pointer
+    step: int  # Floats from one lanes value to the next.
+    ahead: int  # The memory to prefetch meanwhile, and the bytes to move on at each step.
+    ahead_step: int
+
+
+@inline
+def series_offset(source: Pointer, series: int) -> int:
+    offset = 0
+    if source[SERIES]:
+        shape = pointer(source[SERIES], np.int64)
+        for dimension in range(shape[0] - 1):
+            offset += series % shape[1 + 2 * dimension] * shape[2 + 2 * dimension]
+            series //= shape[1 + 2 * dimension]
+        offset += series * shape[2 * shape[0]]
+    return offset
+
+
+@inline
+def series_stride(source: Pointer) -> int:
+    return pointer(source[SERIES], np.int64)[2] if source[SERIES] else 0
+
+
+@inline
+def row_at(order: int, position: int) -> int:
+    return pointer(order, np.int64)[position] if order else position
+
+
+@inline
+def piece_of(source: Pointer, row: int) -> tuple[int, int]:
+    """The address that row 0 would have in the piece that holds `row`, and where that piece ends."""
+    if not source[PIECES]:
+        return source[ADDRESS], 1 << 62
+    pieces = pointer(source[PIECES], np.int64)
+    low, high = 0, pieces[0]
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if pieces[1 + middle] <= row:
+            low = middle
+        else:
+            high = middle
+    return pieces[2 + pieces[0] + low], pieces[2 + low]
+
+
+@routine
+def items(source: Pointer, rows: Rows, buffer: int) -> int:
+    """The address of the items in a row: where they lie, or in `buffer`."""
+    offset, size, order = series_offset(source, rows.series), source[SIZE], rows.order
+    done = 0
+    while done < rows.length:
+        position, stride, count = rows.first + done, source[STRIDE], rows.length - done
+        row = row_at(order, position)
+        origin, end = piece_of(source, row)
+        start, picks = origin + offset + row * stride, 0
+        if rows.across:
+            stride = series_stride(source)
+        elif order:
+            start, picks = origin + offset, order + 8 * position
+            if row_at(order, position + count - 1) >= end:  # Row numbers rise, so each piece gets one run.
+                count = 1
+                while row_at(order, position + count) < end:
+                    count += 1
+        elif row + count > end:
+            count = end - row
+        if count == rows.length and stride == size and source[IN_PLACE] and not picks:
+            return start
+        call(source[GATHER], (buffer + done * size, start, stride, picks, count, size))
+        done += count
+    return buffer
+
+
+@routine
+def read(column: Pointer, rows: Rows, values: Pointer, low: Pointer) -> Block:
+    """Read a block, writing to `values` and `low` if it must. A column of zeros gives a null block."""
+    none = pointer(0, np.float64)
+    if not column[SIZE]:
+        return Block(none, none, 0, 0, 0)
+    raw = address(scratch(_RAW_WORDS, np.int64))
+    has_low = 0
+    found = items(column, rows, raw if column[CONVERT] else address(values))
+    if column[CONVERT]:
+        has_low = call(column[CONVERT], (found, rows.length, address(values), address(low), address(column)))
+        found = address(values)
+    if column[MASKED] != NO_MASK:
+        mask, masked = pointer(items(advance(column, MASK), rows, raw), np.uint8), np.uint8(column[MASKED])
+        unmasked = pointer(found, np.float64)
+        if found == address(values):  # Apart, because the compiler won't vectorise what may overlap.
+            for i in range(rows.length):
+                values[i] = nan if mask[i] == masked else values[i]
+        else:
+            for i in range(rows.length):
+                values[i] = nan if mask[i] == masked else unmasked[i]
+        found = address(values)
+    # Whoever works through this block prefetches the next, so that memory is never idle.
+    following = row_at(rows.order, rows.first) + rows.length
+    ahead = piece_of(column, following)[0] + series_offset(column, rows.series) + following * column[STRIDE]
+    return Block(pointer(found, np.float64), low if has_low else none, 8, ahead, 8 * column[STRIDE])
+
+
+@inline
+def read_rows(columns: Pointer, rows: Rows, buffers: Pointer) -> tuple[Block, Block, Block]:
+    """x, y and the weights, from three columns in a row. `buffers` holds 3 × BUFFER floats."""
+    x = read(columns, rows, buffers, advance(buffers, BLOCK))
+    y = read(advance(columns, COLUMN), rows, advance(buffers, BUFFER), advance(buffers, BUFFER + BLOCK))
+    w = read(advance(columns, 2 * COLUMN), rows, advance(buffers, 2 * BUFFER), advance(buffers, 5 * BLOCK))
+    return x, y, w
+
+
+ROW_BUFFERS = 3 * BUFFER
+
+
+@inline
+def item(values: Pointer, index: int, default: float) -> float:
+    """values[index], or `default` if the pointer is null."""
+    return values[index] if address(values) else default

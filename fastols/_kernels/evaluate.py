@@ -1,0 +1,125 @@
+"""Reading fitted states: statistics for each fit, and fitted values or residuals for each row."""
+
+from math import inf, nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import BLOCK, ROW_BUFFERS, Rows, item, read_rows
+from .compiler import inline, kernel
+from .finish import (
+    OK,
+    Covariance,
+    Line,
+    classical,
+    distance,
+    fitted,
+    fitted_stderr,
+    residual,
+    settle,
+    sigma,
+    statistic,
+)
+from .memory import advance, scratch, start_of
+from .state import FIELDS, State, row_state
+from .tables import get
+
+FITTED, RESIDUAL, MEAN_STDERR, NEW_STDERR = range(4)
+MISSING_ROW, INFINITE_ROW, NEGATIVE_WEIGHT = range(3)
+
+
+@inline
+def _fit_at(
+    states: NDArray, covariances: NDArray, index: int, intercept: bool, propagate: bool
+) -> tuple[State, Line, Covariance]:
+    state = get(start_of(states), index * FIELDS, 1)
+    line = settle(state, intercept, propagate)
+    if not len(covariances):
+        return state, line, classical(line)
+    c = covariances
+    return state, line, Covariance(c[index, 0], c[index, 1], c[index, 2], c[index, 3])
+
+
+@kernel
+def write_statistics(
+    first: int, last: int, states: NDArray, covariances: NDArray, intercept: bool, propagate: bool,
+    unit: float, wanted: NDArray, out: NDArray,
+) -> None:  # fmt: skip
+    """out[k, i] = statistic wanted[k] of fit i. With no covariances, the errors are classical."""
+    for index in range(first, last):
+        state, line, covariance = _fit_at(states, covariances, index, intercept, propagate)
+        for k in range(len(wanted)):
+            out[k, index] = statistic(wanted[k], state, line, covariance, unit)
+
+
+@inline
+def _at_row(which: int, line: Line, covariance: Covariance, dx: float, y: float, y_low: float) -> float:
+    if which == FITTED:
+        value = fitted(line, dx)
+    elif which == RESIDUAL:
+        value = residual(line, dx, y, y_low)
+    else:
+        value = fitted_stderr(line, covariance, dx)
+        if which == NEW_STDERR:
+            value = np.hypot(value, sigma(line))
+    return value if line.status == OK else nan
+
+
+@kernel
+def evaluate_rows(
+    first: int, last: int, columns: NDArray, run: int, across: bool, groups: NDArray, series_fits: int,
+    states: NDArray, covariances: NDArray, intercept: bool, propagate: bool, which: int, out: NDArray,
+) -> None:  # fmt: skip
+    """Fill blocks first..last of `out`, which is (series, row), or (row, series) if `across`.
+
+    A row belongs to fit groups[row] × series_fits + series; to none if its group is -1. With one fit per
+    group, all series share it. Blocks stop after each `run` items.
+    """
+    buffers, blocks_per_run = scratch(ROW_BUFFERS, np.float64), (run + BLOCK - 1) // BLOCK
+    for block in range(first, last):
+        skipped = block % blocks_per_run * BLOCK
+        flat, count = (
+            block // blocks_per_run * run + skipped,
+            BLOCK if skipped + BLOCK < run else run - skipped,
+        )
+        outer, inner = flat // out.shape[1], flat % out.shape[1]
+        rows = Rows(inner, outer, count, 0, True) if across else Rows(outer, inner, count, 0, False)
+        x, y, _ = read_rows(start_of(columns), rows, buffers)
+        values = advance(start_of(out), flat)
+        series, step = (rows.series, np.int64(across)) if series_fits > 1 else (0, 0)
+        if not len(groups) and not step:
+            _, line, covariance = _fit_at(states, covariances, series, intercept, propagate)
+            for i in range(count):
+                dx = distance(line, x.values[i], item(x.low, i, 0.0))
+                values[i] = _at_row(which, line, covariance, dx, item(y.values, i, 0.0), item(y.low, i, 0.0))
+            continue
+        for i in range(count):
+            group = groups[rows.first + (0 if across else i)] if len(groups) else 0
+            values[i] = nan
+            if group >= 0:
+                index = group * series_fits + series + i * step
+                _, line, covariance = _fit_at(states, covariances, index, intercept, propagate)
+                dx = distance(line, x.values[i], item(x.low, i, 0.0))
+                values[i] = _at_row(which, line, covariance, dx, item(y.values, i, 0.0), item(y.low, i, 0.0))
+
+
+@kernel
+def find_row(columns: NDArray, length: int, width: int, fault: int) -> tuple[int, int]:
+    """The first (row, series) with the given fault, or (-1, -1)."""
+    buffers, found = scratch(ROW_BUFFERS, np.float64), (-1, -1)
+    for start in range(0, length, BLOCK):
+        count = BLOCK if start + BLOCK < length else length - start
+        for series in range(width):
+            x, y, w = read_rows(start_of(columns), Rows(series, start, count, 0, False), buffers)
+            for i in range(count):
+                row = row_state(x.values[i], 0.0, y.values[i], 0.0, item(w.values, i, 1.0))
+                if (
+                    row.missing
+                    if fault == MISSING_ROW
+                    else row.weight == (inf if fault == INFINITE_ROW else -inf)
+                ):
+                    found, count = (start + i, series), i
+                    break
+        if found[0] >= 0:
+            break
+    return found

@@ -1,0 +1,1 @@
+"""States, and what users read from them."""

@@ -1,0 +1,125 @@
+"""Results in the caller's library: dataframes through narwhals, and xarray."""
+
+import importlib.util
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engines.partial import Partial
+from .._extras import require
+from .._inputs.labelled import Coordinate
+from .._inputs.labels import Labels, objects
+from .._inputs.options import one_of
+from .._kernels.finish import STATUSES
+
+_BACKENDS = ("pandas", "polars", "pyarrow")
+
+
+def status_names(codes: NDArray) -> NDArray:
+    return np.array(STATUSES)[codes]
+
+
+def _unique_names(names: tuple[str, ...], taken: Any) -> list[str]:
+    """A key column named like a field, such as "n", must not be overwritten by it."""
+    chosen: list[str] = []
+    for name in names:
+        while name in taken or name in chosen:
+            name += "_key"
+        chosen.append(name)
+    return chosen
+
+
+def label_columns(partial: Partial, taken: Any, fits: NDArray | None = None) -> dict[str, Labels]:
+    """What tells fits apart: keys, coordinates, series. One row for each of `fits`, or for all in C order."""
+    shape, names = partial.states.shape[:-1], partial.meaning.names
+    found = [(name, 0, labels) for name, labels in zip(names.keys, partial.keys)]
+    for i, dim in enumerate(names.dimensions.others if names.dimensions else (), bool(partial.keys)):
+        coordinate = names.dimensions.coordinates.get(dim)  # type: ignore[union-attr]
+        found.append((dim, i, Labels(coordinate.values if coordinate else np.arange(shape[i]))))
+    if names.series:
+        found.append(("series", len(shape) - 1, Labels(objects(names.series))))
+    columns = [labels for _, _, labels in found]
+    if found and (fits is not None or len(shape) > 1):
+        fits = np.arange(math.prod(shape)) if fits is None else fits
+        columns = [labels.take(fits // (math.prod(shape[i + 1 :]) or 1) % shape[i]) for _, i, labels in found]
+    return dict(zip(_unique_names(tuple(name for name, _, _ in found), taken), columns))
+
+
+def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
+    values, kind = labels.public(), labels.values.dtype.kind
+    if kind in "mM" and np.datetime_data(values.dtype)[0] not in (
+        "ms",
+        "us",
+        "ns",
+        "D" if kind == "M" else "",
+    ):
+        values = values.astype(f"{kind}8[ms]")
+    if kind in "iub" and labels.missing is not None:
+        if backend == "pandas":
+            return nw.maybe_convert_dtypes(nw.new_series(name, values, backend=backend))
+        dtype = nw.new_series(name, labels.values[:0], backend=backend).dtype
+        return nw.new_series(name, values.tolist(), dtype, backend=backend)
+    series = nw.new_series(name, values.tolist() if kind == "O" else values, backend=backend)
+    if kind == "f" and labels.missing is not None:
+        return series.fill_nan(None)
+    if labels.zone:
+        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(labels.zone)
+    if labels.categories is not None and labels.family() == "text" and backend != "pyarrow":
+        return series.cast(nw.Enum(labels.categories.tolist()))
+    return series
+
+
+def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any) -> Any:
+    import narwhals as nw
+
+    if backend is None:
+        backend = next((name for name in _BACKENDS if importlib.util.find_spec(name)), None)
+        if backend is None:
+            raise ImportError(
+                "to_frame needs pandas, Polars or PyArrow: pip install pandas, or use to_dict()"
+            )
+    backend = one_of("backend", getattr(backend, "__name__", backend), _BACKENDS)
+    require(backend, f"to_frame(backend={backend!r})")
+    columns = {name: _key_series(nw, name, labels, backend).to_native() for name, labels in keys.items()}
+    columns |= {name: values.reshape(-1) for name, values in fields.items()}
+    if "status" in fields:
+        names = nw.new_series("status", list(STATUSES), backend=backend)[columns["status"].astype(np.int32)]
+        columns["status"] = nw.maybe_reset_index(names).to_native()
+    return nw.from_dict(columns, backend=backend).to_native()
+
+
+def data_array(
+    values: Any, dims: tuple[str, ...], coordinates: dict[str, Coordinate], name: str | None = None
+) -> Any:
+    usable = {key: tuple(c) for key, c in coordinates.items() if set(c.dims) <= set(dims) and key != name}
+    return require("xarray", "to_xarray()").DataArray(values, usable, dims, name)
+
+
+def dataset(fields: dict[str, NDArray], dims: tuple[str, ...], coordinates: dict[str, Coordinate]) -> Any:
+    arrays = {
+        n: data_array(status_names(v) if n == "status" else v, dims, coordinates, n)
+        for n, v in fields.items()
+    }
+    return require("xarray", "to_xarray()").Dataset(arrays)
+
+
+def fit_dimensions(partial: Partial, taken: Any = ()) -> tuple[tuple[str, ...], dict[str, Coordinate]]:
+    """The dimensions and coordinates of per-fit fields."""
+    names, shape = partial.meaning.names, partial.meaning.series_shape
+    dims = (
+        names.dimensions.others
+        if names.dimensions
+        else tuple(f"dim_{i}" for i in range(len(shape) - bool(names.series)))
+    )
+    coordinates = dict(names.dimensions.coordinates) if names.dimensions else {}
+    if names.series:
+        dims, coordinates["series"] = (*dims, "series"), Coordinate(("series",), np.array(names.series), {})
+    if partial.keys:
+        keys = _unique_names(tuple(name.rpartition(".")[2] for name in names.keys), {*taken, *dims})
+        dims = (keys[0] if len(keys) == 1 else "group", *dims)
+        coordinates |= {
+            name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, partial.keys)
+        }
+    return dims, coordinates

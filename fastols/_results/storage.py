@@ -1,0 +1,188 @@
+"""Saved accumulators: a zip of `header.json` and `.npy` arrays, without pickle. See docs/format.md."""
+
+import decimal
+import io
+import json
+import os
+import zipfile
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._atomic import replacing
+from .._engines.partial import Meaning, Partial
+from .._inputs.durations import Duration
+from .._inputs.labelled import Coordinate, Dimensions
+from .._inputs.labels import Labels, objects
+from .._inputs.options import Options, one_of
+from .._inputs.request import Names
+
+FORMAT, VERSION = "fastols-state", 1
+
+# The quantities in the file, in the order of `State`'s fields.
+_QUANTITIES = (
+    "n",
+    "n_missing",
+    "sum_w",
+    "mean_x",
+    "mean_x_low",
+    "mean_y",
+    "mean_y_low",
+    "sxx",
+    "slope",
+    "rss",
+)
+_EXACT_TYPES = {"Decimal": decimal.Decimal, "Fraction": Fraction, "bytes": bytes.fromhex}
+
+
+def _to_json(value: Any) -> dict[str, str]:
+    kind = type(value).__name__
+    if kind not in _EXACT_TYPES:
+        raise TypeError(f"cannot save a key of type {kind}: use text, numbers or dates")
+    return {kind: value.hex() if isinstance(value, bytes) else str(value)}
+
+
+def _from_json(value: Any) -> Any:
+    return (
+        next(_EXACT_TYPES[kind](text) for kind, text in value.items()) if isinstance(value, dict) else value
+    )  # type: ignore[operator]
+
+
+class _Archive:
+    """Arrays go into the zip; what stands for them in the header is their member's name."""
+
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self.file = file
+
+    def put(self, name: str, array: NDArray | None) -> str | None:
+        if array is None:
+            return None
+        if array.dtype == object:
+            content = json.dumps({"shape": array.shape, "items": array.ravel().tolist()}, default=_to_json)
+            self.file.writestr(f"{name}.json", content)
+            return f"{name}.json"
+        with self.file.open(f"{name}.npy", "w", force_zip64=True) as member:
+            np.save(member, array, allow_pickle=False)
+        return f"{name}.npy"
+
+    def get(self, member: str | None) -> Any:
+        if member is None:
+            return None
+        content = self.file.read(member)  # Reading a member whole checks its CRC.
+        if member.endswith(".npy"):
+            array = np.load(io.BytesIO(content), allow_pickle=False)
+            return array.astype(array.dtype.newbyteorder("="), copy=False)
+        listing = json.loads(content)
+        return objects([_from_json(item) for item in listing["items"]]).reshape(listing["shape"])
+
+    def put_labels(self, name: str, labels: Labels) -> dict[str, Any]:
+        arrays = {
+            part: self.put(f"{name}_{part}", getattr(labels, part))
+            for part in ("values", "missing", "categories")
+        }
+        return {**arrays, "zone": labels.zone}
+
+    def get_labels(self, entry: dict[str, Any]) -> Labels:
+        return Labels(
+            self.get(entry["values"]),
+            self.get(entry["missing"]),
+            entry["zone"],
+            self.get(entry["categories"]),
+        )
+
+
+def _contents(archive: _Archive, partial: Partial) -> dict[str, Any]:
+    meaning, names = partial.meaning, partial.meaning.names
+    for i, name in enumerate(_QUANTITIES):
+        archive.put(name, partial.states[..., i].astype(np.int64 if i < 2 else np.float64))
+    dimensions = names.dimensions and {
+        "axis": names.dimensions.axis,
+        "others": names.dimensions.others,
+        "coordinates": {
+            name: {"dims": c.dims, "values": archive.put(f"coordinate{i}", c.values)}
+            for i, (name, c) in enumerate(names.dimensions.coordinates.items())
+        },
+    }
+    return {
+        "x": {
+            "name": names.x,
+            "kind": meaning.x_kind,
+            "zone": meaning.zone,
+            "levels": meaning.levels and archive.put_labels("levels", meaning.levels),
+        },
+        "y": {"name": names.y, "series": names.series},
+        "keys": [
+            {"name": n, **archive.put_labels(f"key{i}", k)}
+            for i, (n, k) in enumerate(zip(names.keys, partial.keys))
+        ],
+        "weighted": meaning.weighted,
+        "axis": meaning.axis,
+        "dimensions": dimensions,
+        "library": names.library,
+    }
+
+
+def _partial(archive: _Archive, contents: dict[str, Any]) -> Partial:
+    states = np.stack([archive.get(f"{name}.npy") for name in _QUANTITIES], -1).astype(np.float64)
+    keys = tuple(archive.get_labels(entry) for entry in contents["keys"])
+    x, y, labelled = contents["x"], contents["y"], contents["dimensions"]
+    if any(labels.values.shape != states.shape[:-1][:1] for labels in keys) or (states[..., :2] < 0).any():
+        raise ValueError("its keys and counts don't agree")
+    dimensions = labelled and Dimensions(
+        labelled["axis"],
+        tuple(labelled["others"]),
+        {
+            name: Coordinate(tuple(c["dims"]), archive.get(c["values"]), {})
+            for name, c in labelled["coordinates"].items()
+        },
+    )
+    key_names, series = tuple(entry["name"] for entry in contents["keys"]), y["series"] and tuple(y["series"])
+    meaning = Meaning(
+        x["kind"] and one_of("x's kind", x["kind"], ("numbers", "dates", "durations", "levels")),
+        x["zone"],
+        x["levels"] and archive.get_labels(x["levels"]),
+        contents["axis"],
+        contents["weighted"],
+        tuple(labels.family() for labels in keys),
+        states.shape[bool(keys) : -1],
+        Names(x["name"], y["name"], key_names, series, contents["library"], dimensions),
+    )
+    return Partial(states, keys, meaning)
+
+
+def save(path: str | os.PathLike[str], options: Options, partial: Partial | None) -> None:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "intercept": options.intercept,
+            "per": options.per and {"nanoseconds": str(options.per.nanoseconds), "text": options.per.text},
+            "nan_policy": options.nan_policy,
+            "contents": partial and _contents(_Archive(zipped), partial),
+        }
+        zipped.writestr("header.json", json.dumps(header, indent=1))
+
+
+def load(path: str | os.PathLike[str]) -> tuple[Options, Partial | None]:
+    with open(path, "rb") as file:
+        try:
+            zipped = zipfile.ZipFile(file)
+            header = json.loads(zipped.read("header.json"))
+            one_of("its format", header["format"], (FORMAT,))
+            if header["version"] <= VERSION:
+                per = header["per"] and Duration(
+                    Fraction(header["per"]["nanoseconds"]), header["per"]["text"]
+                )
+                options = Options.checked(header["intercept"], None, header["nan_policy"])._replace(per=per)
+                return options, header["contents"] and _partial(_Archive(zipped), header["contents"])
+        except MemoryError:
+            raise
+        except Exception as error:  # Damage can surface as nearly any error from zipfile, json or NumPy.
+            raise ValueError(
+                f"{os.fspath(path)} is damaged, or is not a saved fastols accumulator: {error}"
+            ) from None
+    raise ValueError(
+        f"{os.fspath(path)} has format version {header['version']}, newer than {VERSION}: upgrade fastols"
+    )
