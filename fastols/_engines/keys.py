@@ -167,7 +167,7 @@ def _object_digit(items: NDArray, threads: int) -> Digit:
     if len(items) > 4096 and len(set(map(id, sample))) < 0.95 * len(sample):
         # Rows share their objects, so threads can number the pointers without the GIL.
         pointers = array_column(np.zeros(0, np.int64))._replace(shape=items.shape, values=items_of(items))
-        digit, entries = _hashed(pointers, threads)
+        digit, entries = _hashed(as_words(pointers), threads)
         return _sorted(
             digit, typed([ctypes.cast(at, ctypes.py_object).value for at in entries[:, 0].tolist()])
         )
