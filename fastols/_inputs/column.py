@@ -126,6 +126,11 @@ def _factor_words(factor: Fraction | int) -> list[int]:
 _IN_PLACE = (readers.gather_items, readers.gather_wide)
 
 
+def _is_plain_float(column: Column) -> bool:
+    values = column.values
+    return column.dtype.char in "fd" and values.gather[0] in _IN_PLACE and values.pieces is None and not column.mask
+
+
 class Described:
     """Columns as the integers that kernels read. Rows lie along the first dimension, series along the rest.
 
@@ -150,6 +155,8 @@ class Described:
             callback(*column.convert) if column.convert else 0,
             *_factor_words(column.factor),
             column.null,
+            column.values.size if _is_plain_float(column) else 0,
+            callback(readers.apply_mask, "uint8") if column.mask else 0,
         ]
 
     def _source(self, items: Items, shape: tuple[int, ...]) -> list[int]:

@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from .blocks import reduce_block
 from .columns import (
-    ADDRESS, COLUMN, CONVERT, IN_PLACE, MASK, MASKED, NO_MASK, PIECES, SIZE, STRIDE,
-    Block, Rows, read, series_offset, series_stride,
+    ADDRESS, COLUMN, FLOAT_SIZE, MASK, MASKED, NO_MASK, SIZE, STRIDE,
+    Block, Rows, read, series_offset, series_stride, skipping,
 )  # fmt: skip
 from .compiler import inline, kernel, routine
 from .lanes import WIDTH, repeat
-from .memory import Pointer, address, advance, pointer, scratch, start_of
+from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
 from .state import FIELDS, empty_state, merge
 from .tables import LANES_STATE, get, get_lanes, put, put_lanes
 
@@ -27,22 +27,22 @@ def workspace_size(rows: int, series: int) -> int:
 @routine
 def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, buffer: Pointer) -> tuple[Block, int]:
     """A tile of `width` series, and the floats from one eight of them to the next."""
-    none = pointer(0, np.float64)
-    if not column[SIZE]:
-        return Block(none, none, 0, 0, 0), 0
+    out_of_line()
+    none, size = pointer(0, np.float64), column[SIZE]
+    if not size:
+        return Block(none, none, 0, 0, 0, False), 0
     stride, across = column[STRIDE], series_stride(column)
     corner = column[ADDRESS] + series_offset(column, tile.series) + tile.first * stride
     ahead = corner + tile.length * stride
-    plain = column[IN_PLACE] and not (column[CONVERT] or column[PIECES] or tile.order or stride & 7)
-    if plain and column[MASKED] == NO_MASK and across == 8 and width & 7 == 0:
-        return Block(pointer(corner, np.float64), none, stride >> 3, ahead, 64), WIDTH
+    if column[FLOAT_SIZE] and across == size and not (width & 7 or tile.order or stride & size - 1):
+        return Block(pointer(corner, np.float64), none, stride // size, ahead, 8 * size, size == 4), WIDTH
     shared = across == 0 and (column[MASKED] == NO_MASK or series_stride(advance(column, MASK)) == 0)
     if shared:
         width = pitch = WIDTH
     lows, has_low = advance(buffer, tile.length * pitch), False
     for row in range(tile.length):
         values, low = advance(buffer, row * pitch), advance(lows, row * pitch)
-        block = read(column, Rows(tile.series, tile.first + row, width, tile.order, True), values, low)
+        block = read(column, Rows(tile.series, tile.first + row, width, tile.order, True), values, low, 8)
         if address(block.values) != address(values):
             for i in range(width):
                 values[i] = block.values[i]
@@ -53,17 +53,13 @@ def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, buffer: Poin
         elif has_low:
             for i in range(width):
                 low[i] = 0.0
-    return Block(buffer, lows if has_low else none, pitch, ahead, 8 * across), 0 if shared else WIDTH
+    return Block(buffer, lows if has_low else none, pitch, ahead, 8 * across, False), 0 if shared else WIDTH
 
 
 @inline
 def _eight(tile: tuple[Block, int], index: int, row_stride: int) -> Block:
     """The index-th eight series of a tile. Meanwhile the index-th row of the next tile is prefetched."""
-    block, shift = tile[0], tile[1] * index
-    low = advance(block.low, shift) if address(block.low) else block.low
-    return Block(
-        advance(block.values, shift), low, block.step, block.ahead + index * row_stride, block.ahead_step
-    )
+    return skipping(tile[0], tile[1] * index, index * row_stride)
 
 
 @kernel

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .blocks import reduce_block
 from .columns import ADDRESS, BLOCK, COLUMN, ROW_BUFFERS, SIZE, STRIDE, Rows, read_rows
-from .compiler import inline, kernel, routine
+from .compiler import inline, kernel
 from .finish import INTERCEPT, R2, SLOPE, coefficient, settle
 from .lanes import WIDTH, repeat
 from .memory import Pointer, advance, pointer, scratch, start_of
@@ -17,7 +17,7 @@ _THREE_COLUMNS = 3 * COLUMN
 _ARRAY_FIELDS = object.__basicsize__  # Where NumPy's C struct keeps (data, ndim, shape, strides).
 
 
-@routine
+@inline
 def reduce_range(columns: Pointer, series: int, first: int, last: int, order: int) -> State:
     """The state of rows first..last of one series."""
     buffers, stack = scratch(ROW_BUFFERS, np.float64), scratch(STACK, np.float64)
@@ -27,7 +27,7 @@ def reduce_range(columns: Pointer, series: int, first: int, last: int, order: in
         if (start - first) & (CHUNK - 1) == 0:
             put_lanes(latest, 0, empty_state(repeat(0.0)))
         count = BLOCK if start + BLOCK < last else last - start
-        x, y, w = read_rows(columns, Rows(series, start, count, order, False), buffers)
+        x, y, w = read_rows(columns, Rows(series, start, count, order, False), buffers, 4)
         reduce_block(x, y, w, count, False, latest)
         depth = push(stack, depth, pushed, get(latest, 0, WIDTH))
         start += count
@@ -64,7 +64,7 @@ def fit_arrays(x: int, x_type: int, y: int, y_type: int, w: int, w_type: int, le
     columns = scratch(_THREE_COLUMNS, np.int64)
     _describe(columns, x, x_type)
     _describe(advance(columns, COLUMN), y, y_type)
-    columns[2 * COLUMN + SIZE] = 0
+    columns[2 * COLUMN + SIZE] = columns[2 * COLUMN + STRIDE] = 0
     if w_type:
         _describe(advance(columns, 2 * COLUMN), w, w_type)
     zero = np.int64(0)  # A literal would compile a second `reduce_range`.

@@ -9,10 +9,12 @@ The lanes hold eight rows of one series, or with `across` one row of eight serie
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from .columns import Block, item
 from .compiler import inline, routine
 from .lanes import ALL, WIDTH, Real, bits, either, lane, load_first, muladd, repeat, total, where
-from .memory import Pointer, address, prefetch
+from .memory import Pointer, address, out_of_line, pointer, prefetch
 from .state import FLOOR, State, add_point, at_least, empty_state, moved, row_state
 from .tables import get_lanes, put, put_lanes
 
@@ -50,12 +52,24 @@ class _Seen(NamedTuple):
 
 
 @inline
+def _values(block: Block, at: int, live: int) -> Real:
+    if block.narrow:
+        return load_first(pointer(address(block.values), np.float32), at, live)
+    return load_first(block.values, at, live)
+
+
+@inline
 def _gap(block: Block, step: int, live: int, high: Real, low: Real) -> tuple[Real, Real]:
-    values = load_first(block.values, step * block.step, live)
+    values = _values(block, step * block.step, live)
     gap = values - high
     if address(block.low):
         gap = gap + load_first(block.low, step * block.step, live)
     return values, gap - low
+
+
+@inline
+def _plain(block: Block) -> Block:
+    return Block(block.values, pointer(0, np.float64), block.step, block.ahead, block.ahead_step, block.narrow)
 
 
 @inline
@@ -71,7 +85,7 @@ def _add_step(
     weight, weightless, lowest = sums.weight, seen.weightless, seen.lowest_weight
     if address(w.values):
         prefetch(w.ahead + step * w.ahead_step)
-        ws = load_first(w.values, step * w.step, live)
+        ws = _values(w, step * w.step, live)
         weightless = where(used & (ws == 0.0), weightless + 1.0, weightless)
         lowest = where(ws < lowest, ws, lowest)
         used = used & (ws > 0.0)
@@ -99,9 +113,15 @@ def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: _G
     steps = count if across else count >> 3
     if not across and count & 7:
         a, seen = _add_step(a, seen, x, y, w, steps, count & 7, guess)
+    # Most blocks need no weights and no low parts. As constants, those drop out of a copy of the loop.
+    plain = not (address(w.values) | address(x.low) | address(y.low) | bits(either(guess.x_low, guess.y_low) != 0.0))
+    no_weights, plain_guess = Block(pointer(0, np.float64), w.low, 0, 0, 0, False), _Guess(guess.x, zero, guess.y, zero, guess.slope)
     step = 0
     while step < steps:
         b, stop = nothing, step + _STEPS_PER_SUM if step + _STEPS_PER_SUM < steps else steps
+        while plain and step < stop:
+            b, seen = _add_step(b, seen, _plain(x), _plain(y), no_weights, step, WIDTH, plain_guess)
+            step += 1
         while step < stop:
             b, seen = _add_step(b, seen, x, y, w, step, WIDTH, guess)
             step += 1
@@ -120,11 +140,11 @@ def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
     for _ in range(count):
         step, live = (position, WIDTH) if across else (0, 1)
         shift = 0 if across else position
-        xs = load_first(x.values, step * x.step + shift, live)
-        ys = load_first(y.values, step * y.step + shift, live)
+        xs = _values(x, step * x.step + shift, live)
+        ys = _values(y, step * y.step + shift, live)
         new = ~found & (xs == xs) & (ys == ys)
         if address(w.values):
-            new = new & (load_first(w.values, step * w.step + shift, live) > 0.0)
+            new = new & (_values(w, step * w.step + shift, live) > 0.0)
         x_high, y_high, found = where(new, xs, x_high), where(new, ys, y_high), found | new
         if address(x.low):
             x_low = where(new, load_first(x.low, step * x.step + shift, live), x_low)
@@ -142,6 +162,7 @@ def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
 @routine
 def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: int, out: Pointer) -> None:
     """Welford's update copes with what sums can't: infinities, negative weights, extreme squares."""
+    out_of_line()
     state = empty_state(0.0)
     for i in range(count):
         at_x, at_y, at_w = (
@@ -149,7 +170,7 @@ def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: 
         )
         x_low, y_low = item(x.low, at_x, 0.0), item(y.low, at_y, 0.0)
         state = add_point(
-            state, row_state(x.values[at_x], x_low, y.values[at_y], y_low, item(w.values, at_w, 1.0))
+            state, row_state(lane(_values(x, at_x, 1), 0), x_low, lane(_values(y, at_y, 1), 0), y_low, lane(_values(w, at_w, 1), 0) if address(w.values) else 1.0)
         )
     put(out, series, WIDTH, state)
 
@@ -160,6 +181,7 @@ def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, out: Po
 
     The slope of the state that was there serves as the first guess.
     """
+    out_of_line()
     slope = get_lanes(out, 0).slope
     guess = _first_guess(x, y, w, count, across, slope if across else repeat(lane(slope, 0)))
     unsettled = ALL

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .along import CHUNK
 from .columns import BLOCK, COLUMN, CONVERT, MASK, MASKED, NO_MASK, NULL, Rows, items
 from .compiler import kernel, routine
-from .memory import Pointer, address, advance, call, pointer, scratch, start_of
+from .memory import Pointer, address, advance, call, out_of_line, pointer, scratch, start_of
 
 BASE, SPAN, LOOKUP, RADIX, DIGIT = range(COLUMN, COLUMN + 5)
 WRITE, MARK, COUNT, PLACE, NUMBER = range(5)
@@ -19,6 +19,7 @@ _LOWEST, _HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 @routine
 def read_words(column: Pointer, first: int, count: int, buffer: Pointer) -> Pointer:
+    out_of_line()
     raw, rows = address(scratch(BLOCK, np.int64)), Rows(0, first, count, 0, False)
     found = items(column, rows, raw if column[CONVERT] else address(buffer))
     if column[CONVERT]:
@@ -38,6 +39,7 @@ def read_words(column: Pointer, first: int, count: int, buffer: Pointer) -> Poin
 
 @routine
 def read_codes(digits: NDArray, first: int, count: int, codes: Pointer) -> None:
+    out_of_line()
     buffer = scratch(BLOCK, np.int64)
     for index in range(len(digits)):
         digit = advance(start_of(digits), index * DIGIT)

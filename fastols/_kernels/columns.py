@@ -5,13 +5,12 @@ addresses of the readers for their types. Contiguous float64 is read in place. A
 into a buffer that stays in the first-level cache.
 """
 
-from math import nan
 from typing import NamedTuple
 
 import numpy as np
 
 from .compiler import inline, routine
-from .memory import Pointer, address, advance, call, pointer, scratch
+from .memory import Pointer, address, advance, call, out_of_line, pointer, scratch
 
 BLOCK = 1024  # The most rows read at once.
 BUFFER = 2 * BLOCK  # Floats that one `read` may write: the values, then their low parts.
@@ -33,7 +32,9 @@ MASKED = 2 * SOURCE  # The mask byte that means missing, or NO_MASK.
 CONVERT = MASKED + 1  # The reader that widens items, or 0 for those that need none.
 FACTOR = MASKED + 2  # The bits of two floats whose sum scales times and decimals.
 NULL = MASKED + 4  # For keys: the word that stands for a missing one.
-COLUMN = MASKED + 5
+FLOAT_SIZE = MASKED + 5  # 8 or 4 for floats with no mask and no pieces, which need no reader. Else 0.
+APPLY_MASK = MASKED + 6  # The reader that writes NaN over masked values.
+COLUMN = MASKED + 7
 NO_MASK = -1
 
 
@@ -55,6 +56,7 @@ class Block(NamedTuple):
     step: int  # Floats from one lanes value to the next.
     ahead: int  # The memory to prefetch meanwhile, and the bytes to move on at each step.
     ahead_step: int
+    narrow: bool  # Whether `values` really points to float32. Only `blocks` takes these.
 
 
 @inline
@@ -98,6 +100,7 @@ def piece_of(source: Pointer, row: int) -> tuple[int, int]:
 @routine
 def items(source: Pointer, rows: Rows, buffer: int) -> int:
     """The address of the items in a row: where they lie, or in `buffer`."""
+    out_of_line()
     offset, size, order = series_offset(source, rows.series), source[SIZE], rows.order
     done = 0
     while done < rows.length:
@@ -123,40 +126,55 @@ def items(source: Pointer, rows: Rows, buffer: int) -> int:
 
 
 @routine
-def read(column: Pointer, rows: Rows, values: Pointer, low: Pointer) -> Block:
-    """Read a block, writing to `values` and `low` if it must. A column of zeros gives a null block."""
-    none = pointer(0, np.float64)
-    if not column[SIZE]:
-        return Block(none, none, 0, 0, 0)
-    raw = address(scratch(_RAW_WORDS, np.int64))
-    has_low = 0
-    found = items(column, rows, raw if column[CONVERT] else address(values))
+def _read(column: Pointer, rows: Rows, values: Pointer, low: Pointer) -> tuple[int, int, int]:
+    """The addresses of the values, of their low parts, and of the next block's items."""
+    out_of_line()
+    raw, out, has_low = address(scratch(_RAW_WORDS, np.int64)), address(values), 0
+    found = items(column, rows, raw if column[CONVERT] else out)
     if column[CONVERT]:
-        has_low = call(column[CONVERT], (found, rows.length, address(values), address(low), address(column)))
-        found = address(values)
+        has_low = call(column[CONVERT], (found, rows.length, out, address(low), address(column)))
+        found = out
     if column[MASKED] != NO_MASK:
-        mask, masked = pointer(items(advance(column, MASK), rows, raw), np.uint8), np.uint8(column[MASKED])
-        unmasked = pointer(found, np.float64)
-        if found == address(values):  # Apart, because the compiler won't vectorise what may overlap.
-            for i in range(rows.length):
-                values[i] = nan if mask[i] == masked else values[i]
-        else:
-            for i in range(rows.length):
-                values[i] = nan if mask[i] == masked else unmasked[i]
-        found = address(values)
-    # Whoever works through this block prefetches the next, so that memory is never idle.
+        call(column[APPLY_MASK], (items(advance(column, MASK), rows, raw), rows.length, found, out, column[MASKED]))
+        found = out
     following = row_at(rows.order, rows.first) + rows.length
     ahead = piece_of(column, following)[0] + series_offset(column, rows.series) + following * column[STRIDE]
-    return Block(pointer(found, np.float64), low if has_low else none, 8, ahead, 8 * column[STRIDE])
+    return found, address(low) if has_low else 0, ahead
 
 
 @inline
-def read_rows(columns: Pointer, rows: Rows, buffers: Pointer) -> tuple[Block, Block, Block]:
-    """x, y and the weights, from three columns in a row. `buffers` holds 3 × BUFFER floats."""
-    x = read(columns, rows, buffers, advance(buffers, BLOCK))
-    y = read(advance(columns, COLUMN), rows, advance(buffers, BUFFER), advance(buffers, BUFFER + BLOCK))
-    w = read(advance(columns, 2 * COLUMN), rows, advance(buffers, 2 * BUFFER), advance(buffers, 5 * BLOCK))
+def read(column: Pointer, rows: Rows, values: Pointer, low: Pointer, narrowest: int) -> Block:
+    """Read a block, writing to `values` and `low` if it must. A column of zeros gives a null block.
+
+    Contiguous floats of at least `narrowest` bytes stay where they are. Whoever works through the block
+    prefetches the next, so that memory is never idle.
+    """
+    size, stride = column[SIZE], column[STRIDE]
+    found = lows = ahead = 0
+    in_place = size > 0 and column[FLOAT_SIZE] >= narrowest and stride == size and not (rows.order or rows.across)
+    if in_place:
+        found = column[ADDRESS] + series_offset(column, rows.series) + rows.first * size
+        ahead = found + rows.length * size
+    elif size:
+        found, lows, ahead = _read(column, rows, values, low)
+    return Block(pointer(found, np.float64), pointer(lows, np.float64), 8, ahead, 8 * stride, in_place and size == 4)
+
+
+@inline
+def read_rows(columns: Pointer, rows: Rows, buffers: Pointer, narrowest: int) -> tuple[Block, Block, Block]:
+    """x, y and the weights, from three columns in a row. `buffers` holds ROW_BUFFERS floats."""
+    x = read(columns, rows, buffers, advance(buffers, BLOCK), narrowest)
+    y = read(advance(columns, COLUMN), rows, advance(buffers, BUFFER), advance(buffers, 3 * BLOCK), narrowest)
+    w = read(advance(columns, 2 * COLUMN), rows, advance(buffers, 2 * BUFFER), advance(buffers, 5 * BLOCK), narrowest)
     return x, y, w
+
+
+@inline
+def skipping(block: Block, count: int, ahead: int) -> Block:
+    """The block from its value number `count` on."""
+    values = address(block.values) + (count << 2 if block.narrow else count << 3) if address(block.values) else 0
+    low = advance(block.low, count) if address(block.low) else block.low
+    return Block(pointer(values, np.float64), low, block.step, block.ahead + ahead, block.ahead_step, block.narrow)
 
 
 ROW_BUFFERS = 3 * BUFFER

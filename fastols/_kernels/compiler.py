@@ -15,6 +15,7 @@ import llvmlite
 import numba
 from numba.core import caching, serialize, types
 from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -68,6 +69,11 @@ class _Cache(caching.FunctionCache):
         super().__init__(function)
         self._cache_file = _CacheFiles(self.cache_path, function.__name__)
 
+    def load_overload(self, signature: object, context: Any) -> object:
+        # The base method first imports every implementation that Numba has, which doubles start-up.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
     def save_overload(self, signature: object, compiled: object) -> None:
         with contextlib.suppress(OSError):  # A full disk only costs the next process a compile.
             super().save_overload(signature, compiled)
@@ -93,8 +99,8 @@ def inline(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """A helper too large to repeat at each call."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    """A helper too large to repeat at each call. It opens with `memory.out_of_line()`."""
+    return register_jitable(forceinline=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 _CALLBACKS: list[CFunc] = []  # Their machine code lives as long as they do.

@@ -84,7 +84,7 @@ def evaluate_rows(
         )
         outer, inner = flat // out.shape[1], flat % out.shape[1]
         rows = Rows(inner, outer, count, 0, True) if across else Rows(outer, inner, count, 0, False)
-        x, y, _ = read_rows(start_of(columns), rows, buffers)
+        x, y, _ = read_rows(start_of(columns), rows, buffers, 8)
         values = advance(start_of(out), flat)
         series, step = (rows.series, np.int64(across)) if series_fits > 1 else (0, 0)
         if not len(groups) and not step:
@@ -110,7 +110,7 @@ def find_row(columns: NDArray, length: int, width: int, fault: int) -> tuple[int
     for start in range(0, length, BLOCK):
         count = BLOCK if start + BLOCK < length else length - start
         for series in range(width):
-            x, y, w = read_rows(start_of(columns), Rows(series, start, count, 0, False), buffers)
+            x, y, w = read_rows(start_of(columns), Rows(series, start, count, 0, False), buffers, 8)
             for i in range(count):
                 row = row_state(x.values[i], 0.0, y.values[i], 0.0, item(w.values, i, 1.0))
                 if (

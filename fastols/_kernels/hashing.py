@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .codes import read_words
 from .columns import BLOCK
 from .compiler import inline, kernel, routine
-from .memory import Pointer, address, advance, pointer, prefetch, scratch, start_of
+from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
 
 # How text lies in memory. A piece is (first row, end row, address of its items, of its bytes, of its
 # validity bit or 0); for FIXED the fourth is the stride.
@@ -81,6 +81,7 @@ def _same_middle(a: int, b: int, length: int) -> bool:
 @routine
 def _read_text(pieces: NDArray, layout: int, width: int, first: int, count: int, out: Pointer) -> None:
     """Heads, tails, lengths and addresses, BLOCK apart in `out`."""
+    out_of_line()
     low, high = 0, len(pieces)
     while high - low > 1:
         middle = (low + high) >> 1

@@ -152,16 +152,15 @@ def load(_: Any, items: Any, index: Any) -> Any:
 
 @intrinsic
 def load_first(_: Any, items: Any, index: Any, count: Any) -> Any:
-    """Like `load`, but touches only `count` items; the other lanes are NaN."""
+    """Like `load`, but touches only `count` items, which may be float32; the other lanes are NaN."""
 
-    def emit(builder: Any, items: Any, index: Any, count: Any) -> Any:
-        arguments = [
-            _vector_at(builder, items, index),
-            _I32(1),
-            _first(builder, count),
-            _REALS([math.nan] * 8),
-        ]
-        return llvm_call(builder, "llvm.masked.load.v8f64.p0", _REALS, arguments)
+    def emit(builder: Any, pointer: Any, index: Any, count: Any) -> Any:
+        narrow = items.dtype == types.float32
+        kind = ir.VectorType(ir.FloatType(), WIDTH) if narrow else _REALS
+        at = builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
+        arguments = [at, _I32(1), _first(builder, count), kind([math.nan] * WIDTH)]
+        values = llvm_call(builder, f"llvm.masked.load.v8f{32 if narrow else 64}.p0", kind, arguments)
+        return builder.fpext(values, _REALS) if narrow else values
 
     return _operation(LANES, (items, types.int64, types.int64), emit)
 

@@ -84,6 +84,17 @@ def prefetch(_: Any, at: Any) -> Any:
 
 
 @intrinsic
+def out_of_line(_: Any) -> Any:
+    """Keep the calling function from being inlined, and so from being compiled again and again."""
+
+    def emit(builder: Any, kind: Any) -> Any:
+        builder.function.attributes.add("noinline")
+        return kind(None)
+
+    return _instruction(types.none, (), emit)
+
+
+@intrinsic
 def call(_: Any, function: Any, arguments: Any) -> Any:
     """Call the `compiler.callback` at an address with a tuple of integers."""
 

@@ -161,6 +161,17 @@ def widen_pairs(items: Pointer, count: int, out: int, low: int, column: int) -> 
     return 1
 
 
+def apply_mask(mask: Pointer, count: int, values: int, out: int, masked: int) -> int:
+    source, target, missing = pointer(values, np.float64), pointer(out, np.float64), np.uint8(masked)
+    if values == out:  # Apart, because the compiler won't vectorise what may overlap.
+        for i in range(count):
+            target[i] = nan if mask[i] == missing else target[i]
+    else:
+        for i in range(count):
+            target[i] = nan if mask[i] == missing else source[i]
+    return 0
+
+
 def integer_words(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     for i in range(count):
         pointer(out, np.int64)[i] = items[i]

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from .blocks import reduce_block
 from .codes import read_codes
-from .columns import BLOCK, BUFFER, ROW_BUFFERS, STRIDE, Block, Rows, item, piece_of, read_rows
+from .columns import BLOCK, BUFFER, ROW_BUFFERS, STRIDE, Block, Rows, item, piece_of, read_rows, skipping
 from .compiler import inline, kernel, routine
 from .lanes import (
     WIDTH, Real, bits, first_lanes, has_repeats, load, load_first, load_square, repeat, store_square, transpose,
 )  # fmt: skip
-from .memory import Pointer, address, advance, prefetch, scratch, start_of
+from .memory import Pointer, address, advance, out_of_line, prefetch, scratch, start_of
 from .state import FIELDS, MISSING, WEIGHT, N, State, add_point, empty_state, row_state
 from .tables import LANES_STATE, get, merge_into, put_lanes
 
@@ -37,6 +37,7 @@ def _updated(slot: tuple, x: Real, x_low: Real, y: Real, y_low: Real, weight: Re
 
 @routine
 def _fold(hot: Pointer, slot: int, n: float, states: Pointer, group: int) -> None:
+    out_of_line()
     p = advance(hot, slot * SLOT)
     merge_into(states, group, State(n, 0.0, p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]))
     for field in range(SLOT):
@@ -103,6 +104,7 @@ def _all_usable(x: Block, y: Block, w: Block, count: int) -> bool:
 
 @routine
 def _picked(block: Block, picks: Pointer, count: int, buffer: Pointer) -> Block:
+    out_of_line()
     if not address(block.values):
         return block
     for i in range(count):
@@ -110,7 +112,7 @@ def _picked(block: Block, picks: Pointer, count: int, buffer: Pointer) -> Block:
     low = advance(buffer, BLOCK) if address(block.low) else block.low
     for i in range(count if address(low) else 0):
         low[i] = block.low[picks[i]]
-    return Block(buffer, low, block.step, block.ahead, block.ahead_step)
+    return Block(buffer, low, block.step, block.ahead, block.ahead_step, False)
 
 
 @inline
@@ -138,9 +140,7 @@ def _set_aside(
 
 @inline
 def _from(block: Block, start: int) -> Block:
-    values = advance(block.values, start) if address(block.values) else block.values
-    low = advance(block.low, start) if address(block.low) else block.low
-    return Block(values, low, block.step, block.ahead + (start >> 3) * block.ahead_step, block.ahead_step)
+    return skipping(block, start, (start >> 3) * block.ahead_step)
 
 
 @inline
@@ -180,7 +180,7 @@ def reduce_groups(
             owned += np.uint64(codes[i]) < np.uint64(groups)
         if not owned:
             continue
-        x, y, w = read_rows(start_of(columns), Rows(0, start, count, 0, False), buffers)
+        x, y, w = read_rows(start_of(columns), Rows(0, start, count, 0, False), buffers, 8)
         if runs * _SHORTEST_RUNS <= count:
             _add_runs(x, y, w, codes, count, groups, states)
             continue

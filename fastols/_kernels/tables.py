@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .compiler import inline, kernel, routine
 from .lanes import WIDTH, load, store
-from .memory import Pointer, advance, scratch, start_of
+from .memory import Pointer, advance, out_of_line, scratch, start_of
 from .state import FIELDS, State, empty_state, merge
 
 LANES_STATE = FIELDS * WIDTH  # Floats in a state of lanes.
@@ -44,6 +44,7 @@ def put_lanes(table: Pointer, index: int, state: State) -> None:
 
 @routine
 def merge_into(table: Pointer, index: int, state: State) -> None:
+    out_of_line()
     held = get(table, index * FIELDS, 1)
     untouched = held.n == 0.0 and held.missing == 0.0 and held.weight == 0.0
     put(table, index * FIELDS, 1, state if untouched else merge(held, state))
