@@ -68,11 +68,6 @@ def _gap(block: Block, step: int, live: int, high: Real, low: Real) -> tuple[Rea
 
 
 @inline
-def _plain(block: Block) -> Block:
-    return Block(block.values, pointer(0, np.float64), block.step, block.ahead, block.ahead_step, block.narrow)
-
-
-@inline
 def _add_step(
     sums: _Sums, seen: _Seen, x: Block, y: Block, w: Block, step: int, live: int, guess: _Guess
 ) -> tuple[_Sums, _Seen]:
@@ -81,19 +76,18 @@ def _add_step(
     xs, dx = _gap(x, step, live, guess.x, guess.x_low)
     ys, dy = _gap(y, step, live, guess.y, guess.y_low)
     used = (xs == xs) & (ys == ys)
-    e = muladd(-guess.slope, dx, dy)
-    weight, weightless, lowest = sums.weight, seen.weightless, seen.lowest_weight
+    ws, weight, weightless, lowest = repeat(1.0), sums.weight, seen.weightless, seen.lowest_weight
     if address(w.values):
         prefetch(w.ahead + step * w.ahead_step)
         ws = _values(w, step * w.step, live)
         weightless = where(used & (ws == 0.0), weightless + 1.0, weightless)
         lowest = where(ws < lowest, ws, lowest)
         used = used & (ws > 0.0)
-        ws, dx, e = where(used, ws, 0.0), where(used, dx, 0.0), where(used, e, 0.0)
-        weight, w_dx, w_e = weight + ws, ws * dx, ws * e
-    else:
-        w_dx = dx = where(used, dx, 0.0)
-        w_e = e = where(used, e, 0.0)
+        ws = where(used, ws, 0.0)
+        weight = weight + ws
+    dx = where(used, dx, 0.0)
+    e = where(used, muladd(-guess.slope, dx, dy), 0.0)
+    w_dx, w_e = ws * dx, ws * e
     return _Sums(
         where(used, sums.n + 1.0, sums.n),
         weight,
@@ -106,26 +100,42 @@ def _add_step(
 
 
 @inline
-def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: _Guess) -> tuple[_Sums, _Seen]:
+def _no_sums() -> tuple[_Sums, _Seen]:
     zero = repeat(0.0)
-    nothing = _Sums(zero, zero, zero, zero, zero, zero, zero)
-    a, seen = nothing, _Seen(zero, zero, zero, zero)
-    steps = count if across else count >> 3
-    if not across and count & 7:
-        a, seen = _add_step(a, seen, x, y, w, steps, count & 7, guess)
-    # Most blocks need no weights and no low parts. As constants, those drop out of a copy of the loop.
-    plain = not (address(w.values) | address(x.low) | address(y.low) | bits(either(guess.x_low, guess.y_low) != 0.0))
-    no_weights, plain_guess = Block(pointer(0, np.float64), w.low, 0, 0, 0, False), _Guess(guess.x, zero, guess.y, zero, guess.slope)
-    step = 0
+    return _Sums(zero, zero, zero, zero, zero, zero, zero), _Seen(zero, zero, zero, zero)
+
+
+@inline
+def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: _Guess) -> tuple[_Sums, _Seen]:
+    (a, seen), step = _no_sums(), 0
     while step < steps:
-        b, stop = nothing, step + _STEPS_PER_SUM if step + _STEPS_PER_SUM < steps else steps
-        while plain and step < stop:
-            b, seen = _add_step(b, seen, _plain(x), _plain(y), no_weights, step, WIDTH, plain_guess)
-            step += 1
+        b, stop = _no_sums()[0], step + _STEPS_PER_SUM if step + _STEPS_PER_SUM < steps else steps
         while step < stop:
-            b, seen = _add_step(b, seen, x, y, w, step, WIDTH, guess)
+            b, seen = _add_step(b, seen, x, y, w, step, np.int64(WIDTH), guess)
             step += 1
         a = _Sums(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4], a[5] + b[5], a[6] + b[6])
+    return a, seen
+
+
+@routine
+def _sum_plain_steps(x: Block, y: Block, steps: int, x0: Real, y0: Real, slope: Real) -> tuple[_Sums, _Seen]:
+    """Most blocks have no weights and no low parts. As constants, those drop out of this copy of the loop."""
+    out_of_line()
+    none, zero = pointer(0, np.float64), repeat(0.0)
+    x = Block(x.values, none, x.step, x.ahead, x.ahead_step, x.narrow)
+    y = Block(y.values, none, y.step, y.ahead, y.ahead_step, y.narrow)
+    return _sum_steps(x, y, Block(none, none, 0, 0, 0, False), steps, _Guess(x0, zero, y0, zero, slope))
+
+
+@inline
+def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: _Guess) -> tuple[_Sums, _Seen]:
+    steps = count if across else count >> 3
+    if address(w.values) | address(x.low) | address(y.low) | bits(either(guess.x_low, guess.y_low) != 0.0):
+        a, seen = _sum_steps(x, y, w, steps, guess)
+    else:
+        a, seen = _sum_plain_steps(x, y, steps, guess.x, guess.y, guess.slope)
+    if not across and count & 7:
+        a, seen = _add_step(a, seen, x, y, w, steps, count & 7, guess)
     if not across:
         a = _Sums(total(a[0]), total(a[1]), total(a[2]), total(a[3]), total(a[4]), total(a[5]), total(a[6]))
         seen = _Seen(seen.dx, seen.e, total(seen.weightless), seen.lowest_weight)
