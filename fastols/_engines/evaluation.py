@@ -18,12 +18,12 @@ from .keys import NOTHING
 from .partial import Partial
 from .rows import placed
 
-CLASSICAL = np.zeros((0, 4))
+CLASSICAL = np.zeros((4, 0))
 _ROWS_PER_FIT = 16  # Reading one statistic takes as long as fitting this many contiguous rows.
 
 
 class Model(NamedTuple):
-    """States, and how to read them. `covariances` has a `finish.Covariance` for each fit, or none."""
+    """States, and how to read them. Each column of `covariances`, if any, is one fit's `finish.Covariance`."""
 
     partial: Partial
     options: Options = Options()

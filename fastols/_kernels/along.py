@@ -10,9 +10,9 @@ from .finish import INTERCEPT, R2, SLOPE, coefficient, settle
 from .lanes import WIDTH, repeat
 from .memory import Pointer, advance, pointer, scratch, start_of
 from .state import FIELDS, State, empty_state
-from .tables import LANES_STATE, STACK, drain, get, push, put, put_lanes
+from .tables import LANES_STATE, STACK, drain, get, get_lanes, push, put, put_lanes
 
-CHUNK = 64 * BLOCK  # Rows are shared among threads in whole chunks, so the bits don't depend on how.
+CHUNK = 32 * BLOCK  # Rows are shared among threads in whole chunks, so the bits don't depend on how.
 _THREE_COLUMNS = 3 * COLUMN
 _ARRAY_FIELDS = object.__basicsize__  # Where NumPy's C struct keeps (data, ndim, shape, strides).
 
@@ -29,10 +29,11 @@ def reduce_range(columns: Pointer, series: int, first: int, last: int, order: in
         count = BLOCK if start + BLOCK < last else last - start
         x, y, w = read_rows(columns, Rows(series, start, count, order, False), buffers, 4)
         reduce_block(x, y, w, count, False, latest)
-        depth = push(stack, depth, pushed, get(latest, 0, WIDTH))
+        depth = push(stack, depth, pushed, get_lanes(latest, 0))
         start += count
         pushed += 1
-    return drain(stack, depth)
+    drain(stack, depth)
+    return get(stack, 0, WIDTH)
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from .compiler import inline, routine
 from .memory import Pointer, address, advance, call, out_of_line, pointer, scratch
 
-BLOCK = 1024  # The most rows read at once.
+BLOCK = 2048  # The most rows read at once.
 BUFFER = 2 * BLOCK  # Floats that one `read` may write: the values, then their low parts.
 _RAW_WORDS = 4 * BLOCK  # The widest item is a 256-bit decimal.
 

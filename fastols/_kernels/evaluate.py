@@ -20,9 +20,10 @@ from .finish import (
     sigma,
     statistic,
 )
+from .lanes import WIDTH, load_first, repeat, store_first
 from .memory import advance, scratch, start_of
-from .state import FIELDS, State, row_state
-from .tables import get
+from .state import FIELDS, row_state
+from .tables import get, get_eight
 
 FITTED, RESIDUAL, MEAN_STDERR, NEW_STDERR = range(4)
 MISSING_ROW, INFINITE_ROW, NEGATIVE_WEIGHT = range(3)
@@ -31,13 +32,13 @@ MISSING_ROW, INFINITE_ROW, NEGATIVE_WEIGHT = range(3)
 @inline
 def _fit_at(
     states: NDArray, covariances: NDArray, index: int, intercept: bool, propagate: bool
-) -> tuple[State, Line, Covariance]:
+) -> tuple[Line, Covariance]:
     state = get(start_of(states), index * FIELDS, 1)
     line = settle(state, intercept, propagate)
-    if not len(covariances):
-        return state, line, classical(line)
+    if not covariances.size:
+        return line, classical(line)
     c = covariances
-    return state, line, Covariance(c[index, 0], c[index, 1], c[index, 2], c[index, 3])
+    return line, Covariance(c[0, index], c[1, index], c[2, index], c[3, index])
 
 
 @kernel
@@ -46,10 +47,24 @@ def write_statistics(
     unit: float, wanted: NDArray, out: NDArray,
 ) -> None:  # fmt: skip
     """out[k, i] = statistic wanted[k] of fit i. With no covariances, the errors are classical."""
-    for index in range(first, last):
-        state, line, covariance = _fit_at(states, covariances, index, intercept, propagate)
+    starts = scratch(WIDTH, np.int64)
+    for index in range(first, last, WIDTH):
+        for j in range(WIDTH):
+            starts[j] = (index + j if index + j < last else index) * FIELDS
+        state = get_eight(start_of(states), starts)
+        line = settle(state, intercept, propagate)
+        covariance = Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df)
+        if covariances.size:
+            c, count = advance(start_of(covariances), index), len(states)
+            covariance = Covariance(
+                load_first(c, 0, last - index),
+                load_first(c, count, last - index),
+                load_first(c, 2 * count, last - index),
+                load_first(c, 3 * count, last - index),
+            )
         for k in range(len(wanted)):
-            out[k, index] = statistic(wanted[k], state, line, covariance, unit)
+            value = statistic(wanted[k], state, line, covariance, unit)
+            store_first(start_of(out), k * len(states) + index, value, last - index)
 
 
 @inline
@@ -88,7 +103,7 @@ def evaluate_rows(
         values = advance(start_of(out), flat)
         series, step = (rows.series, np.int64(across)) if series_fits > 1 else (0, 0)
         if not len(groups) and not step:
-            _, line, covariance = _fit_at(states, covariances, series, intercept, propagate)
+            line, covariance = _fit_at(states, covariances, series, intercept, propagate)
             for i in range(count):
                 dx = distance(line, x.values[i], item(x.low, i, 0.0))
                 values[i] = _at_row(which, line, covariance, dx, item(y.values, i, 0.0), item(y.low, i, 0.0))
@@ -98,7 +113,7 @@ def evaluate_rows(
             values[i] = nan
             if group >= 0:
                 index = group * series_fits + series + i * step
-                _, line, covariance = _fit_at(states, covariances, index, intercept, propagate)
+                line, covariance = _fit_at(states, covariances, index, intercept, propagate)
                 dx = distance(line, x.values[i], item(x.low, i, 0.0))
                 values[i] = _at_row(which, line, covariance, dx, item(y.values, i, 0.0), item(y.low, i, 0.0))
 

@@ -175,6 +175,18 @@ def store(_: Any, items: Any, index: Any, values: Any) -> Any:
 
 
 @intrinsic
+def store_first(_: Any, items: Any, index: Any, values: Any, count: Any) -> Any:
+    """Like `store`, but writes only `count` items."""
+
+    def emit(builder: Any, items: Any, index: Any, values: Any, count: Any) -> Any:
+        arguments = [values, _vector_at(builder, items, index), _I32(1), _first(builder, count)]
+        llvm_call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), arguments)
+        return cgutils.voidptr_t(None)
+
+    return _operation(types.none, (items, types.int64, LANES, types.int64), emit)
+
+
+@intrinsic
 def total(_: Any, values: Any) -> Any:
     """The sum of the lanes, in every lane."""
 

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import inline, kernel, routine
-from .lanes import WIDTH, load, store
-from .memory import Pointer, advance, out_of_line, scratch, start_of
+from .lanes import WIDTH, load, load_square, repeat, store, transpose
+from .memory import Pointer, address, advance, out_of_line, scratch, start_of
 from .state import FIELDS, State, empty_state, merge
 
 LANES_STATE = FIELDS * WIDTH  # Floats in a state of lanes.
-STACK = 64 * FIELDS  # Floats in a stack for `push`.
+STACK = 48 * LANES_STATE  # Floats in a stack for `push`.
 
 
 @inline
@@ -51,32 +51,58 @@ def merge_into(table: Pointer, index: int, state: State) -> None:
 
 
 @inline
+def get_eight(table: Pointer, starts: Pointer) -> State:
+    """The states at table[starts[0]], ..., table[starts[7]], as lanes."""
+    a, b = transpose(load_square(table, starts, 0)), transpose(load_square(table, starts, FIELDS - WIDTH))
+    return State(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], b[6], b[7])
+
+
+@routine
+def _merge_top(stack: Pointer, depth: int) -> None:
+    out_of_line()
+    put_lanes(stack, depth - 1, merge(get_lanes(stack, depth - 1), get_lanes(stack, depth)))
+
+
+@inline
 def push(stack: Pointer, depth: int, pushed: int, state: State) -> int:
-    """Merge pairwise, as a binary counter carries, so that rounding grows with log n. Returns the depth."""
-    put(stack, depth * FIELDS, 1, state)
+    """Merge lanes pairwise, as a binary counter carries, so that rounding grows with log n. Returns the depth."""
+    put_lanes(stack, depth, state)
     while pushed & 1:
-        merge_into(stack, depth - 1, get(stack, depth * FIELDS, 1))
+        _merge_top(stack, depth)
         depth -= 1
         pushed >>= 1
     return depth + 1
 
 
 @inline
-def drain(stack: Pointer, depth: int) -> State:
-    """All that was pushed, as one state."""
+def drain(stack: Pointer, depth: int) -> None:
+    """Leave all that was pushed as the stack's first state."""
+    if not depth:
+        put_lanes(stack, 0, empty_state(repeat(0.0)))
     while depth > 1:
         depth -= 1
-        merge_into(stack, depth - 1, get(stack, depth * FIELDS, 1))
-    return get(stack, 0, 1) if depth else empty_state(0.0)
+        _merge_top(stack, depth)
 
 
 @kernel
 def merge_runs(first: int, last: int, states: NDArray, order: NDArray, bounds: NDArray, out: NDArray) -> None:
     """out[g, s] = the merge of states[order[bounds[g] : bounds[g + 1]], s], for flat (g, s) in first..last."""
     stack, width = scratch(STACK, np.float64), states.shape[1]
-    for flat in range(first, last):
-        group, series, depth = flat // width, flat % width, 0
-        for i in range(bounds[group], bounds[group + 1]):
-            state = get(start_of(states), (order[i] * width + series) * FIELDS, 1)
-            depth = push(stack, depth, i - bounds[group], state)
-        put(start_of(out), flat * FIELDS, 1, drain(stack, depth))
+    starts, groups, series = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), scratch(WIDTH, np.int64)
+    empty = scratch(FIELDS, np.float64)  # Pads the shorter runs among eight.
+    put(empty, 0, 1, empty_state(0.0))
+    for flat in range(first, last, WIDTH):
+        live, longest, depth = WIDTH if flat + WIDTH < last else last - flat, 0, 0
+        for j in range(live):
+            groups[j], series[j] = divmod(flat + j, width)
+            length = bounds[groups[j] + 1] - bounds[groups[j]]
+            longest = length if length > longest else longest
+        for i in range(longest):
+            for j in range(WIDTH):
+                starts[j] = (address(empty) - address(start_of(states))) >> 3
+                if j < live and bounds[groups[j]] + i < bounds[groups[j] + 1]:
+                    starts[j] = (order[bounds[groups[j]] + i] * width + series[j]) * FIELDS
+            depth = push(stack, depth, i, get_eight(start_of(states), starts))
+        drain(stack, depth)
+        for j in range(live):
+            put(start_of(out), (flat + j) * FIELDS, 1, get(stack, j, WIDTH))

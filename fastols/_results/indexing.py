@@ -65,11 +65,10 @@ def subset(model: Model, index: Any) -> Model:
     partial = _relabelled(
         model.partial, model.partial.states[whole_fits], _per_dimension(index, len(model.shape))
     )
-    if not len(model.covariances):
+    if not model.covariances.size:
         return model._replace(partial=partial)
-    return model._replace(
-        partial=partial, covariances=model.covariances.reshape(*model.shape, -1)[whole_fits].reshape(-1, 4)
-    )
+    per_fit = model.covariances.T.reshape(*model.shape, 4)
+    return model._replace(partial=partial, covariances=per_fit[whole_fits].reshape(-1, 4).T)
 
 
 def _hashable(labels: Labels) -> list[Any]:
