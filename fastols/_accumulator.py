@@ -50,10 +50,10 @@ class Accumulator:
             answer = fit_plain(x, y, weights)
             if (
                 answer
-                and answer[0] == OK
-                and (self._options.nan_policy != "raise" or not State(*answer[4]).missing)
+                and answer[0][0] == OK
+                and (self._options.nan_policy != "raise" or not State(*answer[1]).missing)
             ):
-                return self._add(Partial(np.array(answer[4]), (), _PLAIN[weights is not None]), 1)
+                return self._add(Partial(np.array(answer[1]), (), _PLAIN[weights is not None]), 1)
         threads = thread_count(threads)
         return self._add(
             reduce_request(Request(x, y, data, by, axis, weights), self._options, threads).partial, threads

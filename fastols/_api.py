@@ -50,10 +50,10 @@ def fit(
         if threads is not None:
             thread_count(threads)
         answer = fit_plain(x, y, weights)
-        if answer and not answer[0]:
+        if answer and not answer[0][0]:
             result = _new(Fit)
             known = result.__dict__
-            _, known["slope"], known["intercept"], known["r2"], state = answer
+            (_, known["slope"], known["intercept"], known["r2"]), state = answer
             known["_plain"] = state, weights is not None
             return result
     options, threads = Options.checked(intercept, per, nan_policy), thread_count(threads)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastols._engines import pool
+from fastols._engines import plain, pool
 
 settings.register_profile(
     "seeded",
@@ -30,3 +30,4 @@ def reference_data():
 def eager_threads(monkeypatch):
     """Share even small inputs among threads."""
     monkeypatch.setattr(pool, "SHARE_FROM", 2)
+    monkeypatch.setattr(plain, "MOST_ROWS", -1)

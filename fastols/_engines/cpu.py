@@ -79,6 +79,9 @@ def _reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, th
 
 def chunked(bounds: NDArray) -> tuple[NDArray, NDArray]:
     """Segments cut into chunks: the chunks' bounds, and each segment's bounds among the chunks."""
+    if len(bounds) == 2:
+        cuts = np.array([*range(bounds[0], bounds[1] or 1, CHUNK), bounds[1]])
+        return cuts, np.array([0, len(cuts) - 1])
     counts = np.maximum(-(-np.diff(bounds) // CHUNK), 1)
     owners = np.concatenate([[0], counts.cumsum()])
     starts = np.repeat(bounds[:-1] - owners[:-1] * CHUNK, counts) + np.arange(owners[-1]) * CHUNK

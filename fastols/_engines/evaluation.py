@@ -15,7 +15,7 @@ from .._kernels.columns import BLOCK
 from .._kernels.state import FIELDS
 from . import pool
 from .keys import NOTHING
-from .partial import Partial
+from .partial import Partial, kernel_array
 from .rows import placed
 
 CLASSICAL = np.zeros((4, 0))
@@ -40,15 +40,19 @@ class Model(NamedTuple):
 
     def arguments(self) -> tuple[NDArray, NDArray, bool, bool]:
         """(states, covariances, intercept, propagate), as kernels take them."""
-        states, covariances = (
-            np.require(a, np.float64, "CW") for a in (self.partial.states, self.covariances)
-        )
+        states, covariances = kernel_array(self.partial.states), kernel_array(self.covariances)
         return (
             states.reshape(-1, FIELDS),
             covariances,
             self.options.intercept,
             self.options.nan_policy == "propagate",
         )
+
+
+def headline(model: Model) -> tuple[float, float, float, float]:
+    """`finish.headline` of a single fit."""
+    states, _, intercept, propagate = model.arguments()
+    return evaluate.read_headline(states, intercept, propagate, model.unit)
 
 
 def statistics(model: Model, wanted: Sequence[int], unit: float | None = None) -> NDArray:

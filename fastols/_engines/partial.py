@@ -106,9 +106,14 @@ def _recoded(part: Partial, levels: Labels | None) -> NDArray:
     return states
 
 
+def kernel_array(array: NDArray) -> NDArray:
+    """Contiguous and writable: any other kind of array would compile its own copy of a kernel."""
+    return array if array.flags.carray else array.copy()
+
+
 def merge_by(states: NDArray, order: NDArray, bounds: NDArray, threads: int) -> NDArray:
     """Result g merges states[order[bounds[g] : bounds[g + 1]]], pairwise."""
-    table = np.require(states, np.float64, "CW").reshape(
+    table = kernel_array(states).reshape(
         len(states), states[0].size // FIELDS if len(states) else 0, FIELDS
     )
     out = np.empty((len(bounds) - 1, *table.shape[1:]))

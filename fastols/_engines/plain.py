@@ -7,7 +7,8 @@ from numpy import ndarray
 
 from .._inputs.column import Described, address_of, array_column
 from .._kernels.along import fit_arrays
-from .pool import SHARE_FROM
+
+MOST_ROWS = 1 << 20  # From here on, threads save more than the general way costs.
 
 
 class _Templates(dict):
@@ -35,6 +36,6 @@ def fit_plain(x: Any, y: Any, weights: Any) -> tuple | None:
         w_type = _TEMPLATES[weights.dtype] if type(weights) is ndarray and weights.shape == (length,) else 0
         if not w_type:
             return None
-    if length != len(y) or length >= SHARE_FROM or not x_type or not y_type:
+    if length != len(y) or length > MOST_ROWS or not x_type or not y_type:
         return None
     return fit_arrays(id(x), x_type, id(y), y_type, id(weights), w_type, length)

@@ -1,5 +1,6 @@
 """Any array-like as one of four things: a column of numbers or times, text, categories or objects."""
 
+import functools
 import sys
 from typing import Any, NamedTuple
 
@@ -30,10 +31,15 @@ Values = Column | Text | Categories | Objects
 _X87 = np.finfo(np.longdouble).nmant == 63 and np.dtype(np.longdouble).itemsize == 16
 
 
+@functools.lru_cache(256)
+def _library_of_class(cls: type) -> str:
+    packages = [kind.__module__.partition(".")[0] for kind in cls.__mro__]
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "xarray")), packages[0])
+
+
 def library_of(value: object) -> str:
     """The top-level package that defines the value's class, or the array library that it derives from."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(value).__mro__]
-    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "xarray")), packages[0])
+    return _library_of_class(type(value))
 
 
 def from_labels(labels: Labels) -> Column | Objects:

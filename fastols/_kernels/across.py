@@ -16,6 +16,7 @@ from .tables import LANES_STATE, get, get_lanes, put, put_lanes
 
 STRIP = 512  # Series in a tile.
 TILE_ROWS = 64
+_STRIP_STATES = STRIP * FIELDS
 _PADDING = 8  # Keeps the rows of a tile out of each other's cache sets.
 
 
@@ -25,7 +26,7 @@ def workspace_size(rows: int, series: int) -> int:
 
 
 @routine
-def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, buffer: Pointer) -> tuple[Block, int]:
+def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, next_tile: tuple[int, int], buffer: Pointer) -> tuple[Block, int]:
     """A tile of `width` series, and the floats from one eight of them to the next."""
     out_of_line()
     none, size = pointer(0, np.float64), column[SIZE]
@@ -33,7 +34,7 @@ def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, buffer: Poin
         return Block(none, none, 0, 0, 0, False), 0
     stride, across = column[STRIDE], series_stride(column)
     corner = column[ADDRESS] + series_offset(column, tile.series) + tile.first * stride
-    ahead = corner + tile.length * stride
+    ahead = corner + next_tile[0] * stride + next_tile[1] * across
     if column[FLOAT_SIZE] and across == size and not (width & 7 or tile.order or stride & size - 1):
         return Block(pointer(corner, np.float64), none, stride // size, ahead, 8 * size, size == 4), WIDTH
     shared = across == 0 and (column[MASKED] == NO_MASK or series_stride(advance(column, MASK)) == 0)
@@ -75,7 +76,7 @@ def reduce_across(
 ) -> None:
     """As `reduce_along`, for flat (segment, strip) in first..last. Each `run` series are evenly spaced."""
     x, y, w = start_of(columns), advance(start_of(columns), COLUMN), advance(start_of(columns), 2 * COLUMN)
-    latest, totals = scratch(LANES_STATE, np.float64), start_of(work)
+    latest, totals = scratch(_STRIP_STATES, np.float64), start_of(work)
     buffers, room = advance(totals, STRIP * FIELDS), (len(work) - STRIP * FIELDS) // 3
     strips_per_run = (run + STRIP - 1) // STRIP
     strips = out.shape[1] // run * strips_per_run
@@ -93,21 +94,19 @@ def reduce_across(
         for row in range(bounds[segment], bounds[segment + 1], TILE_ROWS):
             count = TILE_ROWS if row + TILE_ROWS < bounds[segment + 1] else bounds[segment + 1] - row
             tile = Rows(series, row, count, order, True)
-            xs = _read_tile(x, tile, width, pitch, buffers)
-            ys = _read_tile(y, tile, width, pitch, advance(buffers, room))
-            ws = _read_tile(w, tile, width, pitch, advance(buffers, 2 * room))
+            # Meanwhile the tile below is prefetched, or after the last one the top of the next strip.
+            ahead = (count, 0) if row + count < bounds[segment + 1] else (bounds[segment] - row, width)
+            xs = _read_tile(x, tile, width, pitch, ahead, buffers)
+            ys = _read_tile(y, tile, width, pitch, ahead, advance(buffers, room))
+            ws = _read_tile(w, tile, width, pitch, ahead, advance(buffers, 2 * room))
+            states = totals if row == bounds[segment] else latest
             for index in range(eights):
-                put_lanes(latest, 0, get_lanes(totals, index))
-                blocks = (
-                    _eight(xs, index, x[STRIDE]),
-                    _eight(ys, index, y[STRIDE]),
-                    _eight(ws, index, w[STRIDE]),
-                )
-                reduce_block(blocks[0], blocks[1], blocks[2], count, tile.across, latest)
-                state = get_lanes(latest, 0)
-                put_lanes(
-                    totals, index, state if row == bounds[segment] else merge(get_lanes(totals, index), state)
-                )
+                reduce_block(
+                    _eight(xs, index, x[STRIDE]), _eight(ys, index, y[STRIDE]), _eight(ws, index, w[STRIDE]),
+                    count, tile.across, get_lanes(totals, index).slope, advance(states, index * LANES_STATE),
+                )  # fmt: skip
+            for index in range(0 if row == bounds[segment] else eights):
+                put_lanes(totals, index, merge(get_lanes(totals, index), get_lanes(latest, index)))
         for i in range(width):
             state_of_one = get(totals, (i >> 3) * LANES_STATE + (i & 7), WIDTH)
             put(start_of(out), (segment * out.shape[1] + series + i) * FIELDS, 1, state_of_one)

@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from .blocks import reduce_block
 from .columns import ADDRESS, BLOCK, COLUMN, ROW_BUFFERS, SIZE, STRIDE, Rows, read_rows
 from .compiler import inline, kernel
-from .finish import INTERCEPT, R2, SLOPE, coefficient, settle
+from .finish import headline
 from .lanes import WIDTH, repeat
 from .memory import Pointer, advance, pointer, scratch, start_of
-from .state import FIELDS, State, empty_state
-from .tables import LANES_STATE, STACK, drain, get, get_lanes, push, put, put_lanes
+from .state import FIELDS, State
+from .tables import LANES_STATE, STACK, drain, get, get_lanes, push, put
 
 CHUNK = 32 * BLOCK  # Rows are shared among threads in whole chunks, so the bits don't depend on how.
 _THREE_COLUMNS = 3 * COLUMN
@@ -24,11 +24,10 @@ def reduce_range(columns: Pointer, series: int, first: int, last: int, order: in
     latest = scratch(LANES_STATE, np.float64)
     start, depth, pushed = first, 0, 0
     while start < last:
-        if (start - first) & (CHUNK - 1) == 0:
-            put_lanes(latest, 0, empty_state(repeat(0.0)))
+        slope = get(latest, 0, WIDTH).slope if (start - first) & (CHUNK - 1) else 0.0
         count = BLOCK if start + BLOCK < last else last - start
         x, y, w = read_rows(columns, Rows(series, start, count, order, False), buffers, 4)
-        reduce_block(x, y, w, count, False, latest)
+        reduce_block(x, y, w, count, False, repeat(slope), latest)
         depth = push(stack, depth, pushed, get_lanes(latest, 0))
         start += count
         pushed += 1
@@ -57,7 +56,7 @@ def _describe(column: Pointer, array: int, template: int) -> None:
 
 @kernel
 def fit_arrays(x: int, x_type: int, y: int, y_type: int, w: int, w_type: int, length: int) -> tuple:
-    """The whole of a small fit in one call: (status, slope, intercept, r2, the state's fields).
+    """The whole of a small fit in one call: its `headline`, and its state's fields.
 
     It takes the `id` of each 1-D array and the address of a column of its dtype (0 for no weights).
     Passing the arrays themselves would compile anew for each dtype, layout and writability.
@@ -70,7 +69,5 @@ def fit_arrays(x: int, x_type: int, y: int, y_type: int, w: int, w_type: int, le
         _describe(advance(columns, 2 * COLUMN), w, w_type)
     zero = np.int64(0)  # A literal would compile a second `reduce_range`.
     s = reduce_range(columns, zero, zero, length, zero)
-    line = settle(s, True, False)
-    slope, intercept = coefficient(SLOPE, line, 1.0), coefficient(INTERCEPT, line, 1.0)
     state = (s.n, s.missing, s.weight, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss)
-    return line.status, slope, intercept, coefficient(R2, line, 1.0), state
+    return headline(s, True, False, 1.0), state

@@ -16,7 +16,7 @@ from .compiler import inline, routine
 from .lanes import ALL, WIDTH, Real, bits, either, lane, load_first, muladd, repeat, total, where
 from .memory import Pointer, address, out_of_line, pointer, prefetch
 from .state import FLOOR, State, add_point, at_least, empty_state, moved, row_state
-from .tables import get_lanes, put, put_lanes
+from .tables import put, put_lanes
 
 _STEPS_PER_SUM = 32  # Longer chains of additions would round away the 14th digit.
 _MOST_CANCELLED = 8.0  # Sums that shrink more than this on centring are done again.
@@ -186,14 +186,13 @@ def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: 
 
 
 @routine
-def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, out: Pointer) -> None:
-    """Replace the lanes state at `out` by that of `count` rows: in lane 0, or with `across` in each lane.
+def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real, out: Pointer) -> None:
+    """Put the state of `count` rows at `out`, as lanes: in lane 0, or with `across` in each lane.
 
-    The slope of the state that was there serves as the first guess.
+    `slope` is a guess. A good one saves a second pass over a near-perfect line.
     """
     out_of_line()
-    slope = get_lanes(out, 0).slope
-    guess = _first_guess(x, y, w, count, across, slope if across else repeat(lane(slope, 0)))
+    guess = _first_guess(x, y, w, count, across, slope)
     unsettled = ALL
     for _ in range(_ATTEMPTS):
         sums, seen = _sum_block(x, y, w, count, across, guess)

@@ -14,7 +14,7 @@ from .finish import (
     classical,
     distance,
     fitted,
-    fitted_stderr,
+    fitted_stderr, headline,
     residual,
     settle,
     sigma,
@@ -65,6 +65,11 @@ def write_statistics(
         for k in range(len(wanted)):
             value = statistic(wanted[k], state, line, covariance, unit)
             store_first(start_of(out), k * len(states) + index, value, last - index)
+
+
+@kernel
+def read_headline(state: NDArray, intercept: bool, propagate: bool, unit: float) -> tuple:
+    return headline(get(start_of(state), 0, 1), intercept, propagate, unit)
 
 
 @inline

@@ -18,8 +18,8 @@ from .lanes import (
     WIDTH, Real, bits, first_lanes, has_repeats, load, load_first, load_square, repeat, store_square, transpose,
 )  # fmt: skip
 from .memory import Pointer, address, advance, out_of_line, prefetch, scratch, start_of
-from .state import FIELDS, MISSING, WEIGHT, N, State, add_point, empty_state, row_state
-from .tables import LANES_STATE, get, merge_into, put_lanes
+from .state import FIELDS, MISSING, WEIGHT, N, State, add_point, row_state
+from .tables import LANES_STATE, get, merge_into
 
 SLOT = 8  # A slot is a state without its counts. Without weights n is the weight; with them it is tallied.
 _FOLD_AT = 4096
@@ -151,8 +151,7 @@ def _add_runs(x: Block, y: Block, w: Block, codes: Pointer, count: int, groups: 
         while stop < count and codes[stop] == code:
             stop += 1
         if 0 <= code < groups:
-            put_lanes(latest, 0, empty_state(repeat(0.0)))
-            reduce_block(_from(x, start), _from(y, start), _from(w, start), stop - start, start < 0, latest)
+            reduce_block(_from(x, start), _from(y, start), _from(w, start), stop - start, start < 0, repeat(0.0), latest)
             merge_into(states, code, get(latest, 0, WIDTH))
         start = stop
 

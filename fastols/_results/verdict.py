@@ -1,6 +1,6 @@
 """One fit without a full answer is an error; among many it is only a status."""
 
-from .._engines.evaluation import Model
+from .._engines.evaluation import Model, headline
 from .._engines.rows import Rows
 from .._engines.sources import place
 from .._kernels import evaluate, finish
@@ -8,7 +8,7 @@ from .._kernels.state import MISSING, N
 from .fit import Fit
 
 
-def _reason(model: Model, status: int, rows: Rows | None) -> str:
+def _reason(model: Model, status: float, rows: Rows | None) -> str:
     n, missing = (int(count) for count in model.partial.states[[N, MISSING]])
     if status == finish.NON_FINITE:
         return f"{place(rows, evaluate.INFINITE_ROW)} has an infinite x, y or weight"
@@ -24,7 +24,9 @@ def _reason(model: Model, status: int, rows: Rows | None) -> str:
 def answered(model: Model, rows: Rows | None = None) -> Fit:
     fit = Fit(model)
     if not model.shape:
-        status = int(fit._fields["status"])
-        if status not in (finish.OK, finish.HAS_MISSING):
+        status, slope, intercept, r2 = headline(model)
+        if status == finish.OK:
+            fit.__dict__.update(slope=slope, intercept=intercept, r2=r2)
+        elif status != finish.HAS_MISSING:
             raise ValueError(_reason(model, status, rows))
     return fit
