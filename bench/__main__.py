@@ -32,13 +32,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         results = Path(folder, "results.json")
         command = ["pytest", "-q", Path(__file__).parent, f"--benchmark-json={results}", "--benchmark-quiet"]
-        status = subprocess.call(
-            [sys.executable, "-m", *command, *sys.argv[1:]], env=environment, stdout=sys.stderr
-        )
+        status = subprocess.call([sys.executable, "-m", *command, *sys.argv[1:]], env=environment, stdout=sys.stderr)
         runs = json.loads(results.read_text() or '{"benchmarks": []}')["benchmarks"]
-    print(
-        "| workload | fastols | fastest peer | its time ÷ ours | goal | others |\n|---|--:|---|--:|---|---|"
-    )
+    print("| workload | fastols | fastest peer | its time ÷ ours | goal | others |\n|---|--:|---|--:|---|---|")
     for run in runs:
         print(_row(**run["extra_info"]))
     return status

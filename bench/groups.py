@@ -83,9 +83,7 @@ def with_p_values(rows):
         moments = frame.lazy().group_by("key").agg(n=pl.len(), **polars_moments(pl.col("x")))
         table = moments.select("key", df=df, slope=cov / vx, t=cov * (df / (vx * vy - cov * cov)).sqrt())
         table = table.collect(engine="streaming")
-        return table.with_columns(
-            p=2 * scipy.special.stdtr(table["df"].to_numpy(), -table["t"].abs().to_numpy())
-        )
+        return table.with_columns(p=2 * scipy.special.stdtr(table["df"].to_numpy(), -table["t"].abs().to_numpy()))
 
     wanted = ["slope", "slope_t", "slope_pvalue"]
     return {OURS: lambda: fastols.fit("x", "y", data=frame, by="key").to_frame(wanted), "Polars": polars}
@@ -127,9 +125,7 @@ for name in ("NumPy", "pandas", "Arrow"):
     workload(f"groups, 2,000 int keys from {name}", 3, grouped, groups=2000, container=name)
 for name in ("pandas", "pandas categories", "Arrow", "NumPy str", "shared objects", "NumPy"):
     source = "distinct objects" if name == "NumPy" else name
-    workload(
-        f"groups, 6,000 string keys from {source}", None, grouped, groups=6000, kind="text", container=name
-    )
+    workload(f"groups, 6,000 string keys from {source}", None, grouped, groups=6000, kind="text", container=name)
 workload("groups, 1M keys, to_frame with p-values", None, with_p_values)
 workload("groups, 200 rows, 10 keys", None, grouped, groups=10, n=200)
 workload("Accumulator, 1,000 chunks of 1,000 rows", None, in_chunks, groups=1)

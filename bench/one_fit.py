@@ -74,10 +74,7 @@ def weighted(rows):
     w = np.random.default_rng(1).uniform(0.5, 2, len(x))
     frame = pl.DataFrame({"x": x, "y": y, "w": w})
     line = polars_ds.simple_lin_reg("x", target="y", weights="w", add_bias=True)
-    return {
-        OURS: lambda: read(fastols.fit(x, y, weights=w)),
-        "polars-ds": lambda: tuple(frame.select(line).item()),
-    }
+    return {OURS: lambda: read(fastols.fit(x, y, weights=w)), "polars-ds": lambda: tuple(frame.select(line).item())}
 
 
 def dates(rows):

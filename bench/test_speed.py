@@ -39,9 +39,7 @@ def _turn(call):
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.name)
 def test_speed(benchmark, workload):
     with np.errstate(all="ignore"):
-        calls = workload.build(
-            (lambda n: min(n, max(n // 200, 5000))) if benchmark.disabled else (lambda n: n)
-        )
+        calls = workload.build((lambda n: min(n, max(n // 200, 5000))) if benchmark.disabled else (lambda n: n))
         _check_agreement(calls)
         seconds = dict.fromkeys(calls, np.inf)
         for turn in range(0 if benchmark.disabled else TURNS):

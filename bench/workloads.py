@@ -1,7 +1,12 @@
 """Every workload. Importing a module enters its rows in the table."""
 
-from . import one_fit  # isort: skip
-from . import groups, series
+import importlib
+import importlib.util
+
 from .table import WORKLOADS
 
-__all__ = ["WORKLOADS", "groups", "one_fit", "series"]
+__all__ = ["WORKLOADS"]
+
+for module in ("one_fit", "groups", "series", "windows", "robust", "drop_in", "files", "cluster", "gpu"):
+    if importlib.util.find_spec(f"{__package__}.{module}"):
+        importlib.import_module(f"{__package__}.{module}")

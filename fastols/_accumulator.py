@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._engines.dispatch import open_source
 from ._engines.evaluation import Model
 from ._engines.moments import partial_from_moments
 from ._engines.partial import Meaning, Partial, Pile
 from ._engines.plain import fit_plain
 from ._engines.pool import thread_count
-from ._engines.sources import reduce_request
 from ._inputs.options import Options
 from ._inputs.request import Request
 from ._kernels.finish import OK
@@ -48,16 +48,10 @@ class Accumulator:
             raise ValueError("x=None would count from 0 again in every chunk: pass each row's position as x")
         if data is None and by is None and axis is None and threads is None and not self._options.per:
             answer = fit_plain(x, y, weights)
-            if (
-                answer
-                and answer[0][0] == OK
-                and (self._options.nan_policy != "raise" or not State(*answer[1]).missing)
-            ):
+            if answer and answer[0][0] == OK and (self._options.nan_policy != "raise" or not State(*answer[1]).missing):
                 return self._add(Partial(np.array(answer[1]), (), _PLAIN[weights is not None]), 1)
         threads = thread_count(threads)
-        return self._add(
-            reduce_request(Request(x, y, data, by, axis, weights), self._options, threads).partial, threads
-        )
+        return self._add(open_source(Request(x, y, data, by, axis, weights)).reduce(self._options, threads), threads)
 
     def _add(self, partial: Partial, threads: int) -> Self:
         with self._lock:
@@ -99,9 +93,7 @@ class Accumulator:
         return self._holding, (self._options, self._contents())
 
     @classmethod
-    def from_moments(
-        cls, *, n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any = None
-    ) -> Self:
+    def from_moments(cls, *, n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any = None) -> Self:
         """From counts, means and centred sums, such as SQL's regr_* give: scalars, or one per key.
 
         It is only as accurate as they are: its RSS is a difference, clamped at 0.
@@ -171,9 +163,7 @@ def merge(accumulators: Iterable[Accumulator]) -> Accumulator:
             merged = Accumulator._holding(accumulator._options, None)
             merged._pile = accumulator._pile
             continue
-        for name, a, b in zip(
-            Options._fields, merged._options.comparable(), accumulator._options.comparable()
-        ):
+        for name, a, b in zip(Options._fields, merged._options.comparable(), accumulator._options.comparable()):
             if a != b:
                 raise ValueError(f"cannot merge accumulators that differ in {name}")
         for part in accumulator._pile.parts:

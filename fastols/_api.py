@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from ._engines.dispatch import open_source
 from ._engines.evaluation import Model
 from ._engines.plain import fit_plain
 from ._engines.pool import thread_count
-from ._engines.sources import reduce_request
+from ._engines.robust import Robust, with_robust_errors
 from ._inputs.options import Options
 from ._inputs.request import Request
 from ._results.fit import Fit
@@ -57,5 +58,9 @@ def fit(
             known["_plain"] = state, weights is not None
             return result
     options, threads = Options.checked(intercept, per, nan_policy), thread_count(threads)
-    partial, rows = reduce_request(Request(x, y, data, by, axis, weights), options, threads, progress)
-    return answered(Model(partial, options), rows)
+    robust, source = (Robust.checked(cov_type, lags), open_source(Request(x, y, data, by, axis, weights), progress))
+    if robust:
+        robust.check(source)
+    model = Model(source.reduce(options, threads), options)
+    result = answered(model, source)
+    return Fit(with_robust_errors(model, robust, source, threads)) if robust else result

@@ -28,10 +28,7 @@ KINDS = {
     "rounded line": lambda rng, n: _line(np.arange(n) * 0.1, rng, slope=1 / 3, noise=0.0),
     "two clocks": lambda rng, n: _line(1.7e9 + np.arange(n) * 0.37, rng, 1.00001, 1e-6, 1.7e9),
     "nanoseconds": lambda rng, n: _line(1_700_000_000_000_000_000 + rng.integers(1, 9, n).cumsum(), rng),
-    "long integers": lambda rng, n: (
-        2**62 + rng.integers(0, 99, n).cumsum(),
-        -(2**62) + rng.integers(0, 999, n),
-    ),
+    "long integers": lambda rng, n: (2**62 + rng.integers(0, 99, n).cumsum(), -(2**62) + rng.integers(0, 999, n)),
     "whole range": lambda rng, n: tuple(rng.integers(-(2**63), 2**63 - 1, (2, n))),
     "two values": lambda rng, n: _line(np.where(np.arange(n) % 3, 0.1, 0.7), rng, noise=0.01),
     "random walk": lambda rng, n: tuple(rng.normal(size=(2, n)).cumsum(axis=1)),
@@ -42,10 +39,7 @@ KINDS = {
     "steps": lambda rng, n: (np.arange(n) // (n // 3 + 1) * 0.1, np.arange(n) // (n // 5 + 1) * 0.7),
     "huge by tiny": lambda rng, n: (1e100 * rng.normal(size=n), 1e-100 * rng.normal(size=n)),
     "tiny by huge": lambda rng, n: (1e-100 * rng.normal(size=n), 1e100 * rng.normal(size=n)),
-    "tiny start": lambda rng, n: (
-        rng.normal(size=n) * np.where(np.arange(n) < n // 2, 1e-161, 1),
-        rng.normal(size=n),
-    ),
+    "tiny start": lambda rng, n: (rng.normal(size=n) * np.where(np.arange(n) < n // 2, 1e-161, 1), rng.normal(size=n)),
     "float32": lambda rng, n: tuple(v.astype("f4") for v in _line(1e7 + rng.integers(1, 5, n).cumsum(), rng)),
 }
 

@@ -60,11 +60,7 @@ def _listed(values):
 def exact(x, y, weights=None, intercept=True):
     """The fit of the usable rows, or None if they have no slope."""
     weights = [1] * len(x) if weights is None else _listed(weights)
-    rows = [
-        r
-        for r in zip(_listed(x), _listed(y), weights)
-        if all(v is not None and v == v for v in r) and r[2] > 0
-    ]
+    rows = [r for r in zip(_listed(x), _listed(y), weights) if all(v is not None and v == v for v in r) and r[2] > 0]
     if not rows or any(abs(v) == math.inf for row in rows for v in row):
         return None
     (xs, dx), (ys, dy), (ws, dw) = map(_integers, zip(*rows))
@@ -84,9 +80,7 @@ def exact(x, y, weights=None, intercept=True):
 def assert_close(name, found, expected, bound):
     assert math.isfinite(found), f"{name} is {found}, not {float(expected)}"
     error = float(abs(Fraction(found) - Fraction(expected)))
-    assert error <= bound, (
-        f"{name} is {found!r}, not {float(expected)!r}: off by {error:.3g}, allowed {bound:.3g}"
-    )
+    assert error <= bound, f"{name} is {found!r}, not {float(expected)!r}: off by {error:.3g}, allowed {bound:.3g}"
 
 
 def assert_line(slope, intercept, rss, truth, tolerance, unit=1):

@@ -76,9 +76,7 @@ def test_a_long_group_among_many_short_ones(kind, weighted):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("n", [5, 300])
 def test_series(kind, order, n):
-    x, y = (
-        np.array(np.transpose(v), order=order) for v in zip(*(hard_rows(kind, n, seed) for seed in range(19)))
-    )
+    x, y = (np.array(np.transpose(v), order=order) for v in zip(*(hard_rows(kind, n, seed) for seed in range(19))))
     w = hard_weights(n)
     plain, weighted = fastols.fit(x, y, axis=0), fastols.fit(x, with_gaps(y), axis=0, weights=w)
     for i in range(0, 19, 3):
@@ -92,10 +90,5 @@ def test_series(kind, order, n):
 def test_any_split_merged_in_any_order(kind, pieces):
     (x, y), w, rng = hard_rows(kind, 1000), hard_weights(1000), np.random.default_rng(pieces)
     cuts = np.sort(rng.integers(0, 1001, pieces))
-    parts = [
-        fastols.Accumulator().update(a, b, weights=c)
-        for a, b, c in zip(*(np.split(v, cuts) for v in (x, y, w)))
-    ]
-    assert_exact(
-        fastols.merge(parts[i] for i in rng.permutation(len(parts))).fit(), x, y, w, tolerance=MANY_FITS
-    )
+    parts = [fastols.Accumulator().update(a, b, weights=c) for a, b, c in zip(*(np.split(v, cuts) for v in (x, y, w)))]
+    assert_exact(fastols.merge(parts[i] for i in rng.permutation(len(parts))).fit(), x, y, w, tolerance=MANY_FITS)

@@ -45,9 +45,7 @@ def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
         else:
             kept.append(d)
             lengths.append(shape[d])
-    x, y, w = (
-        c and viewed(c, tuple(shape[d] for d in kept), kept)._replace(shape=tuple(lengths)) for c in columns
-    )
+    x, y, w = (c and viewed(c, tuple(shape[d] for d in kept), kept)._replace(shape=tuple(lengths)) for c in columns)
     return (x, y, w), order  # type: ignore[return-value]
 
 
@@ -66,9 +64,7 @@ def _reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, th
             work = np.zeros(across.workspace_size(length, run))
             across.reduce_across(first, last, described.words, bounds, picks, run, work, out)
 
-        pool.run_ranges(
-            task, segments * (width // run) * -(-run // across.STRIP), 2 * length * width, threads
-        )
+        pool.run_ranges(task, segments * (width // run) * -(-run // across.STRIP), 2 * length * width, threads)
     else:
         pool.run_ranges(
             lambda first, last: along.reduce_along(first, last, described.words, bounds, picks, out),
@@ -98,11 +94,7 @@ def _reduce_series(columns: Triple, bounds: NDArray, order: NDArray | None, thre
     if len(cuts) > len(bounds):
         states = merge_by(states, np.arange(len(states)), owners, threads)
     states = states.reshape(len(states), *(shape[d] for d in dimensions), FIELDS)
-    return (
-        np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions))
-        if len(shape) > 2
-        else states
-    )
+    return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states
 
 
 def _aligned_zeros(count: int) -> NDArray:
@@ -110,25 +102,31 @@ def _aligned_zeros(count: int) -> NDArray:
     return floats[-address_of(floats) // 8 % WIDTH :][:count]
 
 
+def row_parts(length: int, slots: int) -> list[int]:
+    """Bounds that cut the rows into as many parts as can each afford a table of their own."""
+    parts = 1 << max(min(length // (32 * slots + 1), length // (2 * CHUNK), 64).bit_length() - 1, 0)
+    return [min(-(-length // BLOCK) * part // parts * BLOCK, length) for part in range(parts + 1)]
+
+
 def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
     """A state for each code.
 
-    Rows are cut into as many parts as can each afford a table. Threads beyond that split each table by
-    key, which changes no bits: each group still sees its rows in order.
+    Threads beyond the parts split each part's table by key, which changes no bits: each group still sees
+    its rows in order.
     """
     length, slots, described = grouping.length, grouping.slots, Described(*columns)
     ranges = grouping.digits[0].chunk_ranges if length > CHUNK else None
     in_order = ranges is not None and slots > _FEW_GROUPS and bool((ranges[1:, 0] >= ranges[:-1, 1]).all())
-    affordable = 1 if in_order else min(length // (32 * slots + 1), length // (2 * CHUNK), 64)
-    parts = 1 << max(affordable.bit_length() - 1, 0)
+    cuts = [0, length] if in_order else row_parts(length, slots)
+    parts = len(cuts) - 1
     copies = 0 if slots > _FEW_GROUPS or length // parts < 256 * slots else 5 if slots <= 32 else 3
     threads = pool.useful_threads(threads, _SCATTER_COST * length)
     shares = max(threads // parts, 1) if slots > _FEW_GROUPS else 1
-    out, blocks = np.zeros((parts, slots, FIELDS)), -(-length // BLOCK)
+    out = np.zeros((parts, slots, FIELDS))
 
     def task(index: int) -> None:
         part, share = divmod(index, shares)
-        first, last = blocks * part // parts * BLOCK, min(blocks * (part + 1) // parts * BLOCK, length)
+        first, last = cuts[part : part + 2]
         lowest, highest = slots * share // shares, slots * (share + 1) // shares
         if in_order and ranges is not None:
             scale = slots // grouping.digits[0].size
@@ -145,9 +143,7 @@ def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
 
 def _one_series(column: Column, index: tuple[int, ...]) -> Column:
     def moved(items: Any) -> Any:
-        return items and items._replace(
-            address=items.address + sum(map(operator.mul, index, items.strides[1:]))
-        )
+        return items and items._replace(address=items.address + sum(map(operator.mul, index, items.strides[1:])))
 
     return column._replace(shape=column.shape[:1], values=moved(column.values), mask=moved(column.mask))
 
@@ -159,20 +155,14 @@ def _reduce_groups(rows: Rows, grouping: Grouping, threads: int) -> tuple[list[N
         return [_reduce_series((rows.x, y, rows.weights), bounds, order, threads) for y in rows.ys], used
     others, tables = rows.layout.shape[1:], []
     for y in rows.ys:
-        triples = [
-            [c and _one_series(c, index) for c in (rows.x, y, rows.weights)] for index in np.ndindex(others)
-        ]
+        triples = [[c and _one_series(c, index) for c in (rows.x, y, rows.weights)] for index in np.ndindex(others)]
         tables.append([_scatter(tuple(triple), grouping, threads) for triple in triples])  # type: ignore[arg-type]
     first = tables[0][0]
     # Rows of weight 0 leave no trace in a state, yet their key occurs.
     used = grouping.occurring() if rows.weights else np.flatnonzero(first[:, N] + first[:, MISSING])
     leading = not len(used) or used[-1] < len(used)
-    picked = [
-        [table[: len(used)] if leading else table.take(used, 0) for table in series] for series in tables
-    ]
-    return [
-        np.stack(series, 1).reshape(len(used), *others, FIELDS) if others else series[0] for series in picked
-    ], used
+    picked = [[table[: len(used)] if leading else table.take(used, 0) for table in series] for series in tables]
+    return [np.stack(series, 1).reshape(len(used), *others, FIELDS) if others else series[0] for series in picked], used
 
 
 def reduce(rows: Rows, threads: int) -> Partial:

@@ -41,12 +41,7 @@ class Model(NamedTuple):
     def arguments(self) -> tuple[NDArray, NDArray, bool, bool]:
         """(states, covariances, intercept, propagate), as kernels take them."""
         states, covariances = kernel_array(self.partial.states), kernel_array(self.covariances)
-        return (
-            states.reshape(-1, FIELDS),
-            covariances,
-            self.options.intercept,
-            self.options.nan_policy == "propagate",
-        )
+        return (states.reshape(-1, FIELDS), covariances, self.options.intercept, self.options.nan_policy == "propagate")
 
 
 def headline(model: Model) -> tuple[float, float, float, float]:
@@ -73,12 +68,7 @@ def at_rows(model: Model, which: int, x: Column, y: Column | None, groups: Any, 
     width, described = math.prod(others), Described(placed(x, layout), y and placed(y, layout), None)
     across = bool(others) and layout.axis < len(others) and others[-1] > 1 or 0 < length < 8 <= width
     out, run = (np.empty((length, width)), others[-1]) if across else (np.empty((width, length)), length)
-    arguments = (
-        run,
-        across,
-        NOTHING if groups is None else groups,
-        math.prod(model.partial.meaning.series_shape),
-    )
+    arguments = (run, across, NOTHING if groups is None else groups, math.prod(model.partial.meaning.series_shape))
     fits = model.arguments()
     pool.run_ranges(
         lambda first, last: evaluate.evaluate_rows(first, last, described.words, *arguments, *fits, which, out),

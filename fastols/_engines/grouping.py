@@ -25,13 +25,10 @@ class Grouping:
     def labels(self, used: NDArray) -> tuple[Labels, ...]:
         """The key columns for the given codes."""
         columns: list[Labels] = []
-        places = (
-            [used] if len(self.digits) == 1 else np.unravel_index(used, [d.size or 1 for d in self.digits])
-        )
+        places = [used] if len(self.digits) == 1 else np.unravel_index(used, [d.size or 1 for d in self.digits])
         for digit, place in zip(self.digits, places):
             columns += [
-                labels.take(place)
-                for labels in ([digit.labels] if isinstance(digit.labels, Labels) else digit.labels)
+                labels.take(place) for labels in ([digit.labels] if isinstance(digit.labels, Labels) else digit.labels)
             ]
         return tuple(columns)
 
@@ -63,9 +60,7 @@ class Grouping:
 
         visit(codes.COUNT, counts)
         sizes = counts.sum(axis=0)
-        visit(
-            action, counts.cumsum(axis=0) - counts + (sizes.cumsum() - sizes if action == codes.PLACE else 0)
-        )
+        visit(action, counts.cumsum(axis=0) - counts + (sizes.cumsum() - sizes if action == codes.PLACE else 0))
         return out, sizes
 
     def sort(self) -> tuple[NDArray, NDArray, NDArray]:

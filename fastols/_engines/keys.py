@@ -110,8 +110,12 @@ def _number(
 def _hashed(source: Column | Text, threads: int) -> tuple[Digit, NDArray]:
     """A digit whose codes index the distinct entries returned with it, in no particular order."""
     length = source.shape[0]
-    described = Described(source) if isinstance(source, Column) else None
-    rows = (described.words, hashing.WORDS, 0) if described else (source.pieces, source.layout, source.width)  # type: ignore[union-attr]
+    rows: tuple[NDArray, int, int]
+    if isinstance(source, Text):
+        described, rows = None, (source.pieces, source.layout, source.width)
+    else:
+        described = Described(source)
+        rows = (described.words, hashing.WORDS, 0)
     tasks = pool.useful_threads(threads, 8 * length)
     numbers = np.empty(length, np.int32 if length < 1 << 30 else np.int64)
 
@@ -145,9 +149,7 @@ def _sorted(digit: Digit, labels: Labels) -> Digit:
 
 def _text_labels(text: Text, spans: NDArray) -> Labels:
     if text.layout == hashing.FIXED:
-        return Labels(
-            text.owner[(spans[:, 0] - address_of(text.owner)) // (text.owner.strides[0] or 1)].astype(object)
-        )
+        return Labels(text.owner[(spans[:, 0] - address_of(text.owner)) // (text.owner.strides[0] or 1)].astype(object))
     joined = np.empty(int(spans[:, 1].clip(0).sum()) + len(spans), np.uint8)
     hashing.join_text(spans, 0xFF, joined)  # A byte that UTF-8 never uses.
     return Labels(objects(str(joined.data, "utf-8", "surrogateescape").split("\udcff")[:-1]), spans[:, 1] < 0)
@@ -168,9 +170,7 @@ def _object_digit(items: NDArray, threads: int) -> Digit:
         # Rows share their objects, so threads can number the pointers without the GIL.
         pointers = array_column(np.zeros(0, np.int64))._replace(shape=items.shape, values=items_of(items))
         digit, entries = _hashed(as_words(pointers), threads)
-        return _sorted(
-            digit, typed([ctypes.cast(at, ctypes.py_object).value for at in entries[:, 0].tolist()])
-        )
+        return _sorted(digit, typed([ctypes.cast(at, ctypes.py_object).value for at in entries[:, 0].tolist()]))
     numbers = collections.defaultdict(itertools.count().__next__)  # type: ignore[var-annotated]
     column = array_column(np.fromiter(map(numbers.__getitem__, items.tolist()), np.int32, len(items)))
     digit = Digit(as_words(column), 0, max(len(numbers) - 1, 0), None, None, len(numbers))
@@ -181,9 +181,7 @@ def _category_digit(values: Categories, threads: int) -> Digit:
     digit, declared = _column_digit(values.codes, threads), values.labels
     chosen = digit.labels.present()
     if len(chosen) and not 0 <= chosen[0] <= chosen[-1] < len(declared.values):
-        raise ValueError(
-            f"category codes run from {chosen[0]} to {chosen[-1]}, for {len(declared.values)} categories"
-        )
+        raise ValueError(f"category codes run from {chosen[0]} to {chosen[-1]}, for {len(declared.values)} categories")
     labels = declared.take(chosen)
     if digit.labels.missing is not None:
         missing = np.append(np.zeros(len(chosen), bool) if labels.missing is None else labels.missing, True)

@@ -19,32 +19,21 @@ def _states(moments: dict[str, Any]) -> Any:
     if not (np.isfinite(n) & (n >= 0) & (n == np.floor(n))).all():
         raise ValueError("n must hold whole numbers that are not negative")
     # SQL gives NULL for the moments of no rows.
-    n, mean_x, mean_y, sxx, sxy, syy = np.broadcast_arrays(
-        *(np.where(n > 0, a, 0.0) for a in arrays.values())
-    )
+    n, mean_x, mean_y, sxx, sxy, syy = np.broadcast_arrays(*(np.where(n > 0, a, 0.0) for a in arrays.values()))
     for name, array in zip(arrays, (n, mean_x, mean_y, sxx, sxy, syy)):
         if not np.isfinite(array).all():
             raise ValueError(f"{name} must be finite wherever n is positive")
         if name in ("sxx", "syy") and (array < 0).any():
             raise ValueError(f"{name} is a sum of squares, but holds {array.min()}")
     slope, zero = np.divide(sxy, sxx, out=np.zeros(n.shape), where=sxx > 0), np.zeros(n.shape)
-    return np.stack(
-        State(n, zero, n, mean_x, zero, mean_y, zero, sxx, slope, np.maximum(syy - slope * sxy, 0)), -1
-    )
+    return np.stack(State(n, zero, n, mean_x, zero, mean_y, zero, sxx, slope, np.maximum(syy - slope * sxy, 0)), -1)
 
 
-def partial_from_moments(
-    n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any
-) -> Partial:
+def partial_from_moments(n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any) -> Partial:
     states = _states({"n": n, "mean_x": mean_x, "mean_y": mean_y, "sxx": sxx, "sxy": sxy, "syy": syy})
     if keys is None:
-        return Partial(
-            states, (), Meaning(axis=0 if states.ndim > 1 else None, series_shape=states.shape[:-1])
-        )
-    states, selection = (
-        states.reshape(-1, FIELDS) if states.ndim == 1 else states,
-        select(Request([], [], by=keys)),
-    )
+        return Partial(states, (), Meaning(axis=0 if states.ndim > 1 else None, series_shape=states.shape[:-1]))
+    states, selection = (states.reshape(-1, FIELDS) if states.ndim == 1 else states, select(Request([], [], by=keys)))
     grouping = group(key_values(selection.keys, len(states)), 1)
     order, bounds, used = grouping.sort()
     labels = grouping.labels(used)

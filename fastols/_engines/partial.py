@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._inputs.labels import Labels, common_family, concatenate, rank
 from .._inputs.request import Names
-from .._kernels.state import FIELDS, State, N
+from .._kernels.state import FIELDS, N, State
 from .._kernels.tables import merge_runs
 from . import pool
 from .grouping import group_labels
@@ -62,9 +62,7 @@ def _joined_levels(a: Labels | None, b: Labels | None) -> Labels | None:
     if len(levels.values) > 2:
         raise too_many_levels(levels.values)
     if any(part.tolist() == [1, 0] for part in np.split(ranks, [len(a.values)])):
-        raise ValueError(
-            "the two levels of x come in different orders: use booleans, or declare the same categories"
-        )
+        raise ValueError("the two levels of x come in different orders: use booleans, or declare the same categories")
     return levels
 
 
@@ -77,10 +75,7 @@ def joined(a: Meaning, b: Meaning) -> Meaning:
     if a.x_kind and b.x_kind and (a.zone is None) != (b.zone is None):
         raise ValueError("cannot merge dates with a time zone and dates without one")
     if len(a.key_families) != len(b.key_families):
-        counts = [
-            f"grouped by {len(m.key_families)} key column(s)" if m.key_families else "ungrouped"
-            for m in (a, b)
-        ]
+        counts = [f"grouped by {len(m.key_families)} key column(s)" if m.key_families else "ungrouped" for m in (a, b)]
         raise ValueError(f"cannot merge rows that are {counts[0]} with rows that are {counts[1]}")
     if a.names.keys != b.names.keys and sorted(a.names.keys) == sorted(b.names.keys):
         raise ValueError(f"cannot merge keys in different orders: {a.names.keys} and {b.names.keys}")
@@ -113,9 +108,7 @@ def kernel_array(array: NDArray) -> NDArray:
 
 def merge_by(states: NDArray, order: NDArray, bounds: NDArray, threads: int) -> NDArray:
     """Result g merges states[order[bounds[g] : bounds[g + 1]]], pairwise."""
-    table = kernel_array(states).reshape(
-        len(states), states[0].size // FIELDS if len(states) else 0, FIELDS
-    )
+    table = kernel_array(states).reshape(len(states), states[0].size // FIELDS if len(states) else 0, FIELDS)
     out = np.empty((len(bounds) - 1, *table.shape[1:]))
     pool.run_ranges(
         lambda first, last: merge_runs(first, last, table, order, bounds, out),
@@ -158,10 +151,7 @@ class Pile(NamedTuple):
         meaning = joined(self.meaning, part.meaning) if self.meaning else part.meaning
         parts, depths, floats = (*self.parts, part), (*self.depths, 0), self.floats + part.states.size
         while len(parts) >= _BATCH and depths[-_BATCH] == depths[-1]:
-            parts, depths = (
-                (*parts[:-_BATCH], combine(parts[-_BATCH:], threads)),
-                (*depths[:-_BATCH], depths[-1] + 1),
-            )
+            parts, depths = ((*parts[:-_BATCH], combine(parts[-_BATCH:], threads)), (*depths[:-_BATCH], depths[-1] + 1))
             floats = sum(part.states.size for part in parts)
         if len(parts) > 1 and floats > 2 * parts[0].states.size + _SLACK:
             whole = combine(parts, threads)

@@ -8,7 +8,7 @@ from numpy import ndarray
 from .._inputs.column import Described, address_of, array_column
 from .._kernels.along import fit_arrays
 
-MOST_ROWS = 1 << 20  # From here on, threads save more than the general way costs.
+MOST_ROWS = 1 << 19  # From here on, threads save more than the general way costs.
 
 
 class _Templates(dict):

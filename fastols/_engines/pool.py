@@ -60,9 +60,7 @@ class _Pool:
             while self.workers < helpers:
                 try:
                     threading.Thread(target=self._serve, name="fastols", daemon=True).start()
-                except (
-                    RuntimeError
-                ):  # No more threads, or the interpreter is exiting: the caller does the work.
+                except RuntimeError:  # No more threads, or the interpreter is exiting: the caller does the work.
                     break
                 self.workers += 1
         for _ in range(min(helpers, self.workers)):

@@ -43,9 +43,7 @@ def numbers(value: Any, name: str) -> Column:
     if column is None:
         raise TypeError(f"{name} must hold numbers, found text or categories")
     if column.dtype.kind in "mM":
-        raise TypeError(
-            f"{name} must hold numbers, found {column.dtype}: divide by a duration to choose their unit"
-        )
+        raise TypeError(f"{name} must hold numbers, found {column.dtype}: divide by a duration to choose their unit")
     return column
 
 
@@ -65,9 +63,7 @@ def _coded(values: Values, levels: Labels | None, threads: int) -> tuple[Column,
             raise too_many_levels(levels.values)
     codes, where = np.full(grouping.slots, np.nan, np.float32), match((found,), (levels,), threads)
     if (where < 0).any():
-        raise ValueError(
-            f"x holds {found.values[where < 0][0]!r}, but the fit's levels are {levels.values.tolist()}"
-        )
+        raise ValueError(f"x holds {found.values[where < 0][0]!r}, but the fit's levels are {levels.values.tolist()}")
     codes[used] = where
     return array_column(codes[grouping.codes()]), levels
 
@@ -78,23 +74,17 @@ def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[C
     column = as_column(values)
     if column is None or (levels and levels.family() == "numbers" and levels.values.dtype != bool):
         column, levels = _coded(values, levels, threads)
-        return column, Meaning(
-            "levels" if len(levels.values) else None, levels=levels if len(levels.values) else None
-        )
+        return column, Meaning("levels" if len(levels.values) else None, levels=levels if len(levels.values) else None)
     if column.dtype == bool:
         return column, Meaning("levels", levels=_BOOLEANS)
     return column, Meaning(_KINDS.get(column.dtype.kind, "numbers"), column.zone)
 
 
 def key_values(keys: list[Any], length: int) -> list[Values]:
-    columns = [
-        as_values(key[:, 0] if isinstance(key, np.ndarray) and key.shape[1:] == (1,) else key) for key in keys
-    ]
+    columns = [as_values(key[:, 0] if isinstance(key, np.ndarray) and key.shape[1:] == (1,) else key) for key in keys]
     for column in columns:
         if column.shape != (length,):
-            raise ValueError(
-                f"by must have one key for each of the {length} rows, found shape {column.shape}"
-            )
+            raise ValueError(f"by must have one key for each of the {length} rows, found shape {column.shape}")
     return columns
 
 
@@ -106,13 +96,13 @@ def placed(column: Column, layout: Layout) -> Column:
     )
 
 
-def prepare(selection: Selection, threads: int) -> Rows:
+def prepare(selection: Selection, threads: int, levels: Labels | None = None) -> Rows:
     names = selection.names
     labels = [f"y {name!r}" for name in names.series] if names.series else ["y"]
     columns = {label: numbers(y, label) for label, y in zip(labels, selection.ys)}
     meaning = Meaning()
     if selection.x is not None:
-        x, meaning = predictor(selection.x, threads)
+        x, meaning = predictor(selection.x, threads, levels)
         columns = {"x": x, **columns}
     if selection.weights is not None:
         columns["weights"] = numbers(selection.weights, "weights")
@@ -127,9 +117,7 @@ def prepare(selection: Selection, threads: int) -> Rows:
         series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
         names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
     )
-    return Rows(
-        columns["x"], [columns[label] for label in labels], columns.get("weights"), grouping, layout, meaning
-    )
+    return Rows(columns["x"], [columns[label] for label in labels], columns.get("weights"), grouping, layout, meaning)
 
 
 def locate(rows: Rows, fault: int) -> str:

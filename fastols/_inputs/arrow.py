@@ -47,9 +47,7 @@ class _Stream(ctypes.Structure):
     ]
 
 
-_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
 
 _UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
 _DTYPES = {
@@ -137,14 +135,9 @@ def read_arrow(source: Any) -> Column | Text | None:
     if any(validity):
         longest = max((chunk.length for chunk, bits in zip(chunks, validity) if not bits), default=0)
         all_valid = np.full(longest // 8 + 1, 0xFF, np.uint8)
-        mask, masked = (
-            _items(starts, [bits or 8 * address_of(all_valid) for bits in validity], None, all_valid),
-            0,
-        )
+        mask, masked = (_items(starts, [bits or 8 * address_of(all_valid) for bits in validity], None, all_valid), 0)
     zone = detail if code.startswith("ts") and detail else None
-    return Column(
-        (starts[-1],), column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null
-    )
+    return Column((starts[-1],), column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null)
 
 
 @functools.cache

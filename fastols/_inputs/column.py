@@ -16,7 +16,7 @@ from .._kernels.compiler import callback
 
 Reader = tuple[Callable[..., int], str]  # The arguments of `callback`, which compiles on first use.
 
-NANOSECONDS = {
+NANOSECONDS: dict[str, Any] = {
     "W": 604_800 * 10**9, "D": 86_400 * 10**9, "h": 3_600 * 10**9, "m": 60 * 10**9, "s": 10**9,
     "ms": 10**6, "us": 10**3, "ns": 1, "ps": Fraction(1, 10**3), "fs": Fraction(1, 10**6),
     "as": Fraction(1, 10**9), "generic": 1,
@@ -69,17 +69,14 @@ def converter(dtype: np.dtype) -> tuple[Reader | None, Fraction | int]:
     """The reader that widens a native dtype to float64, and the factor that it applies."""
     if dtype.kind in "mM":
         unit, count = np.datetime_data(dtype)
-        factor: Any = NANOSECONDS[unit] * count  # type: ignore[operator]
+        factor = NANOSECONDS[unit] * count
         return (readers.widen_nanoseconds if factor == 1 else readers.widen_ticks, "int64"), factor
     if dtype == np.float64:
         return None, 1
     if dtype == PAIR:
         return (readers.widen_pairs, "float64"), 1
     if dtype.kind == "f" and dtype.itemsize != 4:
-        return (readers.widen_half, "uint16") if dtype.itemsize == 2 else (
-            readers.widen_extended,
-            "uint64",
-        ), 1
+        return (readers.widen_half, "uint16") if dtype.itemsize == 2 else (readers.widen_extended, "uint64"), 1
     name = "uint8" if dtype.kind == "b" else dtype.name
     return (readers.widen_long if dtype.itemsize == 8 else readers.widen, name), 1
 
@@ -110,9 +107,7 @@ def viewed(column: Column, shape: tuple[int, ...], dimensions: Sequence[int | No
     """A view whose i-th dimension is the column's dimensions[i]. None, or a length of 1, broadcasts."""
 
     def view(items: Items) -> Items:
-        strides = (
-            0 if d is None or column.shape[d] != n else items.strides[d] for d, n in zip(dimensions, shape)
-        )
+        strides = (0 if d is None or column.shape[d] != n else items.strides[d] for d, n in zip(dimensions, shape))
         return items._replace(strides=tuple(strides))
 
     return column._replace(shape=shape, values=view(column.values), mask=column.mask and view(column.mask))
@@ -167,12 +162,4 @@ class Described:
             series = address_of(dimensions)
         pieces = 0 if items.pieces is None else address_of(items.pieces)
         in_place = items.gather[0] in _IN_PLACE
-        return [
-            items.address,
-            items.strides[0],
-            items.size,
-            callback(*items.gather),
-            in_place,
-            pieces,
-            series,
-        ]
+        return [items.address, items.strides[0], items.size, callback(*items.gather), in_place, pieces, series]

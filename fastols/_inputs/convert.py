@@ -34,12 +34,12 @@ _X87 = np.finfo(np.longdouble).nmant == 63 and np.dtype(np.longdouble).itemsize 
 @functools.lru_cache(256)
 def _library_of_class(cls: type) -> str:
     packages = [kind.__module__.partition(".")[0] for kind in cls.__mro__]
-    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "xarray")), packages[0])
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "xarray", "torch")), packages[0])
 
 
-def library_of(value: object) -> str:
+def library_of(value: Any) -> str:
     """The top-level package that defines the value's class, or the array library that it derives from."""
-    return _library_of_class(type(value))
+    return _library_of_class(value.__class__)
 
 
 def from_labels(labels: Labels) -> Column | Objects:
@@ -69,9 +69,7 @@ def _from_array(array: NDArray, missing: NDArray | None = None, zone: str | None
 
 def _from_sequence(sequence: list | tuple) -> Values:
     kinds = set(map(type, sequence))
-    if kinds <= {float, int, np.float64} or any(
-        issubclass(kind, list | tuple) or kind is np.ndarray for kind in kinds
-    ):
+    if kinds <= {float, int, np.float64} or any(issubclass(kind, list | tuple) or kind is np.ndarray for kind in kinds):
         array = np.array(sequence)
         # NumPy's own choice of dtype rounds long integers among floats, and turns numbers among text to text.
         rounded = array.dtype.kind == "f" and kinds != {float} and (abs(array) >= 2**53).any()
@@ -89,9 +87,7 @@ def _declared(categories: Any) -> Labels:
         labels = typed(categories.to_list() if hasattr(categories, "to_list") else categories.to_pylist())
         known = (
             categories,
-            labels._replace(
-                categories=objects(list(dict.fromkeys(labels.present()))).astype(labels.values.dtype)
-            ),
+            labels._replace(categories=objects(list(dict.fromkeys(labels.present()))).astype(labels.values.dtype)),
         )
         if len(_recent_categories) >= 8:
             _recent_categories.clear()
@@ -119,9 +115,7 @@ def _from_pandas(value: Any) -> Values:
         return _from_array(np.asarray(array.to_timestamp()))
     if isinstance(array, pandas.arrays.DatetimeArray):
         return _from_array(np.asarray(array.tz_convert(None)), None, zone_name(array.tz))
-    if isinstance(
-        array, pandas.arrays.IntegerArray | pandas.arrays.FloatingArray | pandas.arrays.BooleanArray
-    ):
+    if isinstance(array, pandas.arrays.IntegerArray | pandas.arrays.FloatingArray | pandas.arrays.BooleanArray):
         return _from_array(array._data, array._mask)  # The public ways to these two both copy.
     return _from_array(np.asarray(array))
 
@@ -146,9 +140,7 @@ def _from_pyarrow(value: Any) -> Values:
     chunked = pyarrow.chunked_array([value]) if isinstance(value, pyarrow.Array) else value
     if pyarrow.types.is_dictionary(chunked.type) and chunked.num_chunks:
         chunks = chunked.unify_dictionaries().chunks
-        return _categories(
-            pyarrow.chunked_array([c.indices for c in chunks]), _declared(chunks[0].dictionary)
-        )
+        return _categories(pyarrow.chunked_array([c.indices for c in chunks]), _declared(chunks[0].dictionary))
     return read_arrow(chunked) or _from_sequence(chunked.to_pylist())
 
 
@@ -166,10 +158,10 @@ def as_values(value: Any) -> Values:
         return _LIBRARIES[library](value)
     if library == "xarray":
         return as_values(value.data)
+    if library == "torch":
+        return _from_array(value.detach().numpy())
     if hasattr(value, "__iter__") and not hasattr(value, "__len__"):
-        raise TypeError(
-            f"expected an array or a list, found a {type(value).__name__}: pass chunks to Accumulator"
-        )
+        raise TypeError(f"expected an array or a list, found a {type(value).__name__}: pass chunks to Accumulator")
     return _from_array(np.asarray(value))
 
 

@@ -19,9 +19,7 @@ _SPELLINGS = {
     "D": "d day",
     "W": "w week",
 }
-_UNITS: dict[str, Any] = {
-    word: NANOSECONDS[unit] for unit, words in _SPELLINGS.items() for word in words.split()
-}
+_UNITS: dict[str, Any] = {word: NANOSECONDS[unit] for unit, words in _SPELLINGS.items() for word in words.split()}
 _UNITS |= dict.fromkeys(("y", "yr", "year"), _UNITS["day"] * 1461 // 4)
 _UNITS |= {"decade": 10 * _UNITS["year"], "century": 100 * _UNITS["year"]}
 _TERM = re.compile(r"\s*(\d+\.?\d*|\.\d+)?\s*([a-zµ]+)\s*")
@@ -48,9 +46,7 @@ def _parse(text: str, name: str) -> Fraction:
             raise ValueError(f'{name}={text!r} is ambiguous or has no fixed length: write "min" or "30d"')
         unit = _UNITS.get(word) or (_UNITS.get(word.removesuffix("s")) if len(word) > 2 else None)
         if not term or not unit:
-            raise ValueError(
-                f'{name}={text!r} is not a duration: write, say, "90s", "5min", "1h", "7d" or "year"'
-            )
+            raise ValueError(f'{name}={text!r} is not a duration: write, say, "90s", "5min", "1h", "7d" or "year"')
         total, position = total + Fraction(term[1] or 1) * unit, term.end()
     return total
 

@@ -19,18 +19,12 @@ class Dimensions(NamedTuple):
     coordinates: dict[str, Coordinate]
 
     def without_axis(self) -> "Dimensions":
-        kept = {
-            name: coordinate
-            for name, coordinate in self.coordinates.items()
-            if self.axis not in coordinate.dims
-        }
+        kept = {name: coordinate for name, coordinate in self.coordinates.items() if self.axis not in coordinate.dims}
         return self._replace(coordinates=kept)
 
     def agrees_with(self, other: "Dimensions") -> bool:
         indexes = [(self.coordinates.get(name), other.coordinates.get(name)) for name in self.others]
-        return self.others == other.others and all(
-            np.array_equal(a.values, b.values) for a, b in indexes if a and b
-        )
+        return self.others == other.others and all(np.array_equal(a.values, b.values) for a, b in indexes if a and b)
 
 
 def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[Any], int | None, Dimensions]:
@@ -41,9 +35,7 @@ def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[An
     try:
         xarray.align(*arrays, join="exact", copy=False)
     except ValueError as error:
-        raise ValueError(
-            f"these xarray inputs have different coordinates; align them first ({error})"
-        ) from None
+        raise ValueError(f"these xarray inputs have different coordinates; align them first ({error})") from None
     dims = tuple(dict.fromkeys(dim for array in sorted(arrays, key=lambda a: -a.ndim) for dim in array.dims))
     if axis is None and len(dims) != 1:
         raise ValueError(f"fastols fits one predictor; for one fit per slice, pass axis= one of {dims}")
@@ -56,9 +48,7 @@ def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[An
         for key, coordinate in array.coords.items()
     }
     if columns[0] is None and name in coordinates:
-        raise ValueError(
-            f"x=None counts positions, but {name!r} has a coordinate: pass it, as in fit(y[{name!r}], y)"
-        )
+        raise ValueError(f"x=None counts positions, but {name!r} has a coordinate: pass it, as in fit(y[{name!r}], y)")
 
     def plain(column: Any) -> Any:
         if not isinstance(column, xarray.DataArray):

@@ -60,16 +60,12 @@ def rank(labels: Labels) -> tuple[NDArray, Labels]:
         first = dict(zip(items, range(len(items))))
         try:
             ordered = (
-                sorted(first)
-                if labels.categories is None
-                else [c for c in labels.categories.tolist() if c in first]
+                sorted(first) if labels.categories is None else [c for c in labels.categories.tolist() if c in first]
             )
         except TypeError as error:
             raise TypeError(f"keys must be sortable: {error}") from None
         distinct = present[np.fromiter(map(first.__getitem__, ordered), np.int64, len(ordered))]
-        ranks = np.fromiter(
-            map(dict(zip(ordered, itertools.count())).__getitem__, items), np.int64, len(items)
-        )
+        ranks = np.fromiter(map(dict(zip(ordered, itertools.count())).__getitem__, items), np.int64, len(items))
     if labels.missing is None or not labels.missing.any():
         return ranks, labels._replace(values=distinct, missing=None)
     all_ranks = np.full(len(labels.values), len(distinct))
@@ -97,14 +93,10 @@ def _common_dtype(arrays: list[NDArray]) -> np.dtype:
         return dtypes.pop()
     integers = all(dtype.kind in "iub" for dtype in dtypes)
     promoted = np.result_type(*dtypes)
-    for dtype in (
-        [np.dtype("i8"), np.dtype("u8")] if integers and promoted.kind == "f" else [promoted, *dtypes]
-    ):
+    for dtype in [np.dtype("i8"), np.dtype("u8")] if integers and promoted.kind == "f" else [promoted, *dtypes]:
         with np.errstate(all="ignore"):
             pairs = [(array, array.astype(dtype)) for array in arrays]
-            if all(
-                np.array_equal(a, b.astype(a.dtype)) and (not integers or (a == b).all()) for a, b in pairs
-            ):
+            if all(np.array_equal(a, b.astype(a.dtype)) and (not integers or (a == b).all()) for a, b in pairs):
                 return dtype
     if promoted.kind in "mM":
         raise ValueError(f"no date resolution holds all of these keys: {sorted(map(str, dtypes))}")
@@ -132,15 +124,10 @@ def concatenate(parts: Sequence[Labels]) -> Labels:
     known = [part for part in parts if part.family()] or [parts[0]]
     dtype = _common_dtype([part.present() for part in known])
     with np.errstate(all="ignore"):
-        values = [
-            p.values.astype(dtype, copy=False) if p.family() else np.zeros(len(p.values), dtype)
-            for p in parts
-        ]
+        values = [p.values.astype(dtype, copy=False) if p.family() else np.zeros(len(p.values), dtype) for p in parts]
     missing = None
     if any(part.missing is not None for part in parts):
-        missing = np.concatenate(
-            [np.zeros(len(p.values), bool) if p.missing is None else p.missing for p in parts]
-        )
+        missing = np.concatenate([np.zeros(len(p.values), bool) if p.missing is None else p.missing for p in parts])
     zone = known[0].zone if all(part.zone == known[0].zone for part in known) else "UTC"
     categories = _common_categories(known)
     categories = None if categories is None else categories.astype(dtype, copy=False)

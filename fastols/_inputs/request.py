@@ -66,9 +66,7 @@ def column_names(request: Request) -> list[str]:
 def unknown_column(name: object, known: list[Any]) -> ValueError:
     close = difflib.get_close_matches(str(name), [str(column) for column in known], 1)
     shown = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
-    return ValueError(
-        f"no column {name!r}{f' (did you mean {close[0]!r}?)' if close else ''}; the columns are {shown}"
-    )
+    return ValueError(f"no column {name!r}{f' (did you mean {close[0]!r}?)' if close else ''}; the columns are {shown}")
 
 
 def is_table(data: object) -> bool:
@@ -76,9 +74,7 @@ def is_table(data: object) -> bool:
     if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
         return True
     kinds = {kind.__name__ for kind in type(data).__mro__}
-    return library_of(data) in (*_FRAME_LIBRARIES, "xarray") and bool(
-        kinds & {"DataFrame", "DataArray", "_Tabular"}
-    )
+    return library_of(data) in (*_FRAME_LIBRARIES, "xarray") and bool(kinds & {"DataFrame", "DataArray", "_Tabular"})
 
 
 def _known_names(data: Any) -> list[Any]:
@@ -119,9 +115,7 @@ def _resolve(data: Any, argument: Any, default: str) -> tuple[Any, str]:
 def _is_name_list(argument: Any, data: Any) -> bool:
     if not isinstance(argument, list | tuple) or data is None or not argument:
         return False
-    return all(isinstance(name, str) for name in argument) or (
-        len(argument) < 4096 and _all_known(argument, data)
-    )
+    return all(isinstance(name, str) for name in argument) or (len(argument) < 4096 and _all_known(argument, data))
 
 
 def _all_known(names: Any, data: Any) -> bool:

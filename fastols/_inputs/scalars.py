@@ -14,7 +14,7 @@ from .labels import Labels, objects
 
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _MAY_BE_NAN = (float, np.floating, decimal.Decimal, np.datetime64, np.timedelta64)
-_FAMILIES = {
+_FAMILIES: dict[str, Any] = {
     "text": str,
     "bytes": bytes,
     "dates": (datetime.date, np.datetime64),
@@ -37,11 +37,7 @@ def _instant(value: Any) -> Any:
         return value.asm8
     if getattr(value, "tzinfo", None):
         return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(value.utcoffset())
-    return (
-        np.timedelta64(value)
-        if isinstance(value, datetime.timedelta | np.timedelta64)
-        else np.datetime64(value)
-    )
+    return np.timedelta64(value) if isinstance(value, datetime.timedelta | np.timedelta64) else np.datetime64(value)
 
 
 def _numbers(values: list[Any], kinds: set[type]) -> NDArray:
@@ -54,9 +50,8 @@ def _numbers(values: list[Any], kinds: set[type]) -> NDArray:
         for dtype in (np.int64, np.uint64):
             if np.iinfo(dtype).min <= min(values) and max(values) <= np.iinfo(dtype).max:
                 return np.array(values, dtype)
-    elif all(issubclass(kind, numbers.Integral | float) for kind in kinds):
-        if all(isinstance(value, float) or abs(value) <= 2**53 for value in values):
-            return np.array(values, np.float64)
+    elif all(isinstance(value, float) or (isinstance(value, int) and abs(value) <= 2**53) for value in values):
+        return np.array(values, np.float64)
     return objects(values)
 
 
@@ -79,10 +74,7 @@ def typed(items: list[Any]) -> Labels:
         zones = {zone_name(getattr(item, "tzinfo", None)) for item in present}
         if None in zones and len(zones) > 1:
             raise ValueError("one column mixes dates with and without a time zone")
-        values, zone = (
-            np.array([_instant(item) for item in present]),
-            zones.pop() if len(zones) == 1 else "UTC",
-        )
+        values, zone = (np.array([_instant(item) for item in present]), zones.pop() if len(zones) == 1 else "UTC")
     else:
         values = objects(present) if present else np.zeros(0)
     if missing is None:
@@ -103,8 +95,5 @@ def pairs(values: NDArray) -> NDArray:
         if _family(type(value)) != "numbers":
             raise TypeError(f"expected real numbers, found {type(value).__name__}")
         high = float(value)
-        result[index] = (
-            high,
-            float(Fraction(*value.as_integer_ratio()) - Fraction(high)) if np.isfinite(high) else 0,
-        )
+        result[index] = (high, float(Fraction(*value.as_integer_ratio()) - Fraction(high)) if np.isfinite(high) else 0)
     return result

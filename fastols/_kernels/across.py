@@ -5,8 +5,20 @@ from numpy.typing import NDArray
 
 from .blocks import reduce_block
 from .columns import (
-    ADDRESS, COLUMN, FLOAT_SIZE, MASK, MASKED, NO_MASK, SIZE, STRIDE,
-    Block, Rows, read, series_offset, series_stride, skipping,
+    ADDRESS,
+    COLUMN,
+    FLOAT_SIZE,
+    MASK,
+    MASKED,
+    NO_MASK,
+    SIZE,
+    STRIDE,
+    Block,
+    Rows,
+    read,
+    series_offset,
+    series_stride,
+    skipping,
 )  # fmt: skip
 from .compiler import inline, kernel, routine
 from .lanes import WIDTH, repeat
@@ -26,7 +38,9 @@ def workspace_size(rows: int, series: int) -> int:
 
 
 @routine
-def _read_tile(column: Pointer, tile: Rows, width: int, pitch: int, next_tile: tuple[int, int], buffer: Pointer) -> tuple[Block, int]:
+def _read_tile(
+    column: Pointer, tile: Rows, width: int, pitch: int, next_tile: tuple[int, int], buffer: Pointer
+) -> tuple[Block, int]:
     """A tile of `width` series, and the floats from one eight of them to the next."""
     out_of_line()
     none, size = pointer(0, np.float64), column[SIZE]
@@ -65,14 +79,7 @@ def _eight(tile: tuple[Block, int], index: int, row_stride: int) -> Block:
 
 @kernel
 def reduce_across(
-    first: int,
-    last: int,
-    columns: NDArray,
-    bounds: NDArray,
-    order: int,
-    run: int,
-    work: NDArray,
-    out: NDArray,
+    first: int, last: int, columns: NDArray, bounds: NDArray, order: int, run: int, work: NDArray, out: NDArray
 ) -> None:
     """As `reduce_along`, for flat (segment, strip) in first..last. Each `run` series are evenly spaced."""
     x, y, w = start_of(columns), advance(start_of(columns), COLUMN), advance(start_of(columns), 2 * COLUMN)
@@ -83,10 +90,7 @@ def reduce_across(
     for flat in range(first, last):
         segment, strip = flat // strips, flat % strips
         skipped = strip % strips_per_run * STRIP
-        series, width = (
-            strip // strips_per_run * run + skipped,
-            STRIP if skipped + STRIP < run else run - skipped,
-        )
+        series, width = (strip // strips_per_run * run + skipped, STRIP if skipped + STRIP < run else run - skipped)
         eights = (width + 7) >> 3
         pitch = eights * WIDTH + _PADDING
         for index in range(eights):

@@ -8,7 +8,7 @@ from .columns import ADDRESS, BLOCK, COLUMN, ROW_BUFFERS, SIZE, STRIDE, Rows, re
 from .compiler import inline, kernel
 from .finish import headline
 from .lanes import WIDTH, repeat
-from .memory import Pointer, advance, pointer, scratch, start_of
+from .memory import Pointer, advance, pointer, scratch, start_of, to_int
 from .state import FIELDS, State
 from .tables import LANES_STATE, STACK, drain, get, get_lanes, push, put
 
@@ -67,7 +67,7 @@ def fit_arrays(x: int, x_type: int, y: int, y_type: int, w: int, w_type: int, le
     columns[2 * COLUMN + SIZE] = columns[2 * COLUMN + STRIDE] = 0
     if w_type:
         _describe(advance(columns, 2 * COLUMN), w, w_type)
-    zero = np.int64(0)  # A literal would compile a second `reduce_range`.
+    zero = to_int(0)  # A literal would compile a second `reduce_range`.
     s = reduce_range(columns, zero, zero, length, zero)
     state = (s.n, s.missing, s.weight, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss)
     return headline(s, True, False, 1.0), state

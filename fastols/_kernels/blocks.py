@@ -14,7 +14,7 @@ import numpy as np
 from .columns import Block, item
 from .compiler import inline, routine
 from .lanes import ALL, WIDTH, Real, bits, either, lane, load_first, muladd, repeat, total, where
-from .memory import Pointer, address, out_of_line, pointer, prefetch
+from .memory import Pointer, address, out_of_line, pointer, prefetch, to_int
 from .state import FLOOR, State, add_point, at_least, empty_state, moved, row_state
 from .tables import put, put_lanes
 
@@ -111,7 +111,7 @@ def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: _Guess) -> tuple
     while step < steps:
         b, stop = _no_sums()[0], step + _STEPS_PER_SUM if step + _STEPS_PER_SUM < steps else steps
         while step < stop:
-            b, seen = _add_step(b, seen, x, y, w, step, np.int64(WIDTH), guess)
+            b, seen = _add_step(b, seen, x, y, w, step, to_int(WIDTH), guess)
             step += 1
         a = _Sums(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4], a[5] + b[5], a[6] + b[6])
     return a, seen
@@ -175,12 +175,17 @@ def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: 
     out_of_line()
     state = empty_state(0.0)
     for i in range(count):
-        at_x, at_y, at_w = (
-            (i * x.step + series, i * y.step + series, i * w.step + series) if across else (i, i, i)
-        )
+        at_x, at_y, at_w = (i * x.step + series, i * y.step + series, i * w.step + series) if across else (i, i, i)
         x_low, y_low = item(x.low, at_x, 0.0), item(y.low, at_y, 0.0)
         state = add_point(
-            state, row_state(lane(_values(x, at_x, 1), 0), x_low, lane(_values(y, at_y, 1), 0), y_low, lane(_values(w, at_w, 1), 0) if address(w.values) else 1.0)
+            state,
+            row_state(
+                lane(_values(x, at_x, 1), 0),
+                x_low,
+                lane(_values(y, at_y, 1), 0),
+                y_low,
+                lane(_values(w, at_w, 1), 0) if address(w.values) else 1.0,
+            ),
         )
     put(out, series, WIDTH, state)
 

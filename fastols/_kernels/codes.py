@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .along import CHUNK
 from .columns import BLOCK, COLUMN, CONVERT, MASK, MASKED, NO_MASK, NULL, Rows, items
 from .compiler import kernel, routine
-from .memory import Pointer, address, advance, call, out_of_line, pointer, scratch, start_of
+from .memory import Pointer, address, advance, call, out_of_line, pointer, scratch, start_of, to_int
 
 BASE, SPAN, LOOKUP, RADIX, DIGIT = range(COLUMN, COLUMN + 5)
 WRITE, MARK, COUNT, PLACE, NUMBER = range(5)
@@ -27,11 +27,7 @@ def read_words(column: Pointer, first: int, count: int, buffer: Pointer) -> Poin
         found = address(buffer)
     if column[MASKED] == NO_MASK:
         return pointer(found, np.int64)
-    mask, masked, null = (
-        pointer(items(advance(column, MASK), rows, raw), np.uint8),
-        column[MASKED],
-        column[NULL],
-    )
+    mask, masked, null = (pointer(items(advance(column, MASK), rows, raw), np.uint8), column[MASKED], column[NULL])
     for i in range(count):
         buffer[i] = null if mask[i] == masked else pointer(found, np.int64)[i]
     return buffer
@@ -47,9 +43,9 @@ def read_codes(digits: NDArray, first: int, count: int, codes: Pointer) -> None:
         base, span, lookup, radix = digit[BASE], np.uint64(digit[SPAN]), digit[LOOKUP], digit[RADIX]
         for i in range(count):
             offset = np.uint64(words[i] - base)
-            code = np.int64(offset if offset < span else span)
+            code = to_int(offset if offset < span else span)
             if lookup:
-                code = np.int64(pointer(lookup, np.int32)[code])
+                code = to_int(pointer(lookup, np.int32)[code])
             codes[i] = codes[i] * radix + code if index else code
 
 
@@ -59,16 +55,11 @@ def scan_words(first: int, last: int, column: NDArray, length: int, out: NDArray
     buffer, null = scratch(BLOCK, np.int64), column[NULL]
     for chunk in range(first, last):
         lowest, highest = _HIGHEST, _LOWEST
-        for start in range(
-            chunk * CHUNK, length if length < (chunk + 1) * CHUNK else (chunk + 1) * CHUNK, BLOCK
-        ):
+        for start in range(chunk * CHUNK, length if length < (chunk + 1) * CHUNK else (chunk + 1) * CHUNK, BLOCK):
             count = BLOCK if start + BLOCK < length else length - start
             words = read_words(start_of(column), start, count, buffer)
             for i in range(count):
-                low, high = (
-                    _HIGHEST if words[i] == null else words[i],
-                    _LOWEST if words[i] == null else words[i],
-                )
+                low, high = (_HIGHEST if words[i] == null else words[i], _LOWEST if words[i] == null else words[i])
                 lowest, highest = low if low < lowest else lowest, high if high > highest else highest
         out[chunk, 0], out[chunk, 1] = lowest, highest
 
@@ -89,9 +80,7 @@ def visit_codes(first: int, last: int, digits: NDArray, action: int, table: NDAr
         read_codes(digits, start, count, codes)
         if action == MARK:
             for i in range(count):
-                if not marks[
-                    codes[i]
-                ]:  # Threads share the marks; writing them again would bounce cache lines.
+                if not marks[codes[i]]:  # Threads share the marks; writing them again would bounce cache lines.
                     marks[codes[i]] = 1
             continue
         for i in range(count):

@@ -14,14 +14,15 @@ from .finish import (
     classical,
     distance,
     fitted,
-    fitted_stderr, headline,
+    fitted_stderr,
+    headline,
     residual,
     settle,
     sigma,
     statistic,
 )
 from .lanes import WIDTH, load_first, repeat, store_first
-from .memory import advance, scratch, start_of
+from .memory import advance, scratch, start_of, to_int
 from .state import FIELDS, row_state
 from .tables import get, get_eight
 
@@ -98,15 +99,12 @@ def evaluate_rows(
     buffers, blocks_per_run = scratch(ROW_BUFFERS, np.float64), (run + BLOCK - 1) // BLOCK
     for block in range(first, last):
         skipped = block % blocks_per_run * BLOCK
-        flat, count = (
-            block // blocks_per_run * run + skipped,
-            BLOCK if skipped + BLOCK < run else run - skipped,
-        )
+        flat, count = (block // blocks_per_run * run + skipped, BLOCK if skipped + BLOCK < run else run - skipped)
         outer, inner = flat // out.shape[1], flat % out.shape[1]
         rows = Rows(inner, outer, count, 0, True) if across else Rows(outer, inner, count, 0, False)
         x, y, _ = read_rows(start_of(columns), rows, buffers, 8)
         values = advance(start_of(out), flat)
-        series, step = (rows.series, np.int64(across)) if series_fits > 1 else (0, 0)
+        series, step = (rows.series, to_int(across)) if series_fits > 1 else (0, 0)
         if not len(groups) and not step:
             line, covariance = _fit_at(states, covariances, series, intercept, propagate)
             for i in range(count):
@@ -133,11 +131,7 @@ def find_row(columns: NDArray, length: int, width: int, fault: int) -> tuple[int
             x, y, w = read_rows(start_of(columns), Rows(series, start, count, 0, False), buffers, 8)
             for i in range(count):
                 row = row_state(x.values[i], 0.0, y.values[i], 0.0, item(w.values, i, 1.0))
-                if (
-                    row.missing
-                    if fault == MISSING_ROW
-                    else row.weight == (inf if fault == INFINITE_ROW else -inf)
-                ):
+                if row.missing if fault == MISSING_ROW else row.weight == (inf if fault == INFINITE_ROW else -inf):
                     found, count = (start + i, series), i
                     break
         if found[0] >= 0:

@@ -121,7 +121,12 @@ def coefficient(which: int, line: Line, unit: float) -> Real:
 def headline(state: State, intercept: bool, propagate: bool, unit: float) -> tuple[Real, Real, Real, Real]:
     """(status, slope, intercept, r2); the last three mean nothing unless the status is OK."""
     line = settle(state, intercept, propagate)
-    return line.status, coefficient(SLOPE, line, unit), coefficient(INTERCEPT, line, unit), coefficient(R2, line, unit)
+    return (
+        line.status,
+        coefficient(SLOPE, line, unit),
+        coefficient(INTERCEPT, line, unit),
+        coefficient(R2, line, unit),
+    )
 
 
 @inline

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .codes import read_words
 from .columns import BLOCK
 from .compiler import inline, kernel, routine
-from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
+from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of, to_int
 
 # How text lies in memory. A piece is (first row, end row, address of its items, of its bytes, of its
 # validity bit or 0); for FIXED the fourth is the stride.
@@ -23,12 +23,12 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 @inline
 def _mix(a: int, b: int) -> int:
     product = np.uint64(a) * _MIX
-    return np.int64((product ^ product >> np.uint64(32) ^ np.uint64(b)) * _MIX)
+    return to_int((product ^ product >> np.uint64(32) ^ np.uint64(b)) * _MIX)
 
 
 @inline
 def _home(head: int, tail: int, shift: int) -> int:
-    return np.int64(np.uint64(_mix(head, tail)) >> np.uint64(shift))
+    return to_int(np.uint64(_mix(head, tail)) >> np.uint64(shift))
 
 
 @inline
@@ -43,11 +43,11 @@ def _span(piece: Pointer, layout: int, width: int, i: int) -> tuple[int, int]:
         return 0, -1
     if layout == VIEWS:
         view = pointer(items + 16 * i, np.int32)
-        length = np.int64(view[0])
+        length = to_int(view[0])
         return items + 16 * i + 4 if length <= 12 else pointer(data, np.int64)[view[2]] + view[3], length
     if layout == OFFSETS:
         narrow = pointer(items, np.int32)
-        return data + narrow[i], np.int64(narrow[i + 1] - narrow[i])
+        return data + narrow[i], to_int(narrow[i + 1] - narrow[i])
     if layout == FIXED:
         return items + i * data, width
     wide = pointer(items, np.int64)
@@ -63,10 +63,10 @@ def _fingerprint(at: int, length: int) -> tuple[int, int]:
             tail = _mix(tail, _word(at + offset))
         return _word(at), tail
     if length >= 4:
-        return np.int64(pointer(at, np.uint32)[0]), np.int64(pointer(at + length - 4, np.uint32)[0])
+        return to_int(pointer(at, np.uint32)[0]), to_int(pointer(at + length - 4, np.uint32)[0])
     if length > 0:
         text = pointer(at, np.uint8)
-        return np.int64(text[0]) << 8 | np.int64(text[length >> 1]), np.int64(text[length - 1])
+        return to_int(text[0]) << 8 | to_int(text[length >> 1]), to_int(text[length - 1])
     return 0, 0
 
 
@@ -133,11 +133,9 @@ def number_keys(
                     if text:
                         slots[slot + 2], slots[slot + 3], entries[number, 1] = tail, length, length
                     break
-                if slots[slot] == head and (
-                    not text or (slots[slot + 2] == tail and slots[slot + 3] == length)
-                ):
-                    if not text or length <= 16 or _same_middle(at, entries[number, 0], length):  # noqa: SIM102
-                        break
+                same = slots[slot] == head and (not text or (slots[slot + 2] == tail and slots[slot + 3] == length))
+                if same and (not text or length <= 16 or _same_middle(at, entries[number, 0], length)):
+                    break
                 slot = (slot + slot_words) & wrap
             out[np.uint64(start + i)] = number * step + tag
     return last, known

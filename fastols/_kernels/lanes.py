@@ -93,12 +93,7 @@ def _define_operations() -> None:
     real, build = types.float64, ir.IRBuilder
     mixed = [(LANES, LANES), (LANES, real), (real, LANES)]
     pairs = [*mixed, (real, real)]
-    for name, emit in {
-        "add": build.fadd,
-        "sub": build.fsub,
-        "mul": build.fmul,
-        "truediv": build.fdiv,
-    }.items():
+    for name, emit in {"add": build.fadd, "sub": build.fsub, "mul": build.fmul, "truediv": build.fdiv}.items():
         _define(getattr(operator, name), emit, LANES, *mixed)
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         _define(getattr(operator, name), lambda b, p, q, sign=sign: b.fcmp_ordered(sign, p, q), MASK, *mixed)
@@ -199,6 +194,19 @@ def total(_: Any, values: Any) -> Any:
 
 
 @intrinsic
+def running(_: Any, values: Any) -> Any:
+    """In each lane, the sum of the lanes up to it."""
+
+    def emit(builder: Any, sums: Any) -> Any:
+        for gap in (1, 2, 4):
+            picks = [i - gap if i >= gap else WIDTH for i in range(WIDTH)]
+            sums = builder.fadd(sums, _shuffle(builder, sums, _REALS([0.0] * WIDTH), picks))
+        return sums
+
+    return _operation(LANES, (LANES,), emit)
+
+
+@intrinsic
 def either(_: Any, a: Any, b: Any) -> Any:
     """The bits of both: not zero wherever one of them is not."""
 
@@ -226,10 +234,7 @@ def has_repeats(_: Any, words: Any, index: Any) -> Any:
     """Whether two of the integers words[index : index + 8] are equal."""
 
     def emit(builder: Any, *at: Any) -> Any:
-        values, found = (
-            builder.bitcast(builder.load(_vector_at(builder, *at), align=1), _WORDS),
-            _TRUTHS(None),
-        )
+        values, found = (builder.bitcast(builder.load(_vector_at(builder, *at), align=1), _WORDS), _TRUTHS(None))
         for gap in range(1, WIDTH // 2 + 1):
             turned = _shuffle(builder, values, values, [(i + gap) % WIDTH for i in range(WIDTH)])
             found = builder.or_(found, builder.icmp_signed("==", values, turned))
@@ -247,10 +252,7 @@ def transpose(_: Any, square: Any) -> Any:
         for gap in (1, 2, 4):
             low = [i + WIDTH - gap if i & gap else i for i in range(WIDTH)]
             high = [i + WIDTH if i & gap else i + gap for i in range(WIDTH)]
-            rows = [
-                _shuffle(builder, rows[i & ~gap], rows[i | gap], high if i & gap else low)
-                for i in range(WIDTH)
-            ]
+            rows = [_shuffle(builder, rows[i & ~gap], rows[i | gap], high if i & gap else low) for i in range(WIDTH)]
         return cgutils.pack_array(builder, rows)
 
     return _operation(square, (square,), emit)
@@ -261,9 +263,7 @@ def load_square(_: Any, items: Any, starts: Any, shift: Any) -> Any:
     """The eight lanes values at items[starts[i] + shift]."""
 
     def emit(builder: Any, *arguments: Any) -> Any:
-        return cgutils.pack_array(
-            builder, [builder.load(at, align=1) for at in _square_at(builder, *arguments)]
-        )
+        return cgutils.pack_array(builder, [builder.load(at, align=1) for at in _square_at(builder, *arguments)])
 
     return _operation(types.UniTuple(LANES, WIDTH), (items, starts, types.int64), emit)
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 Pointer = Any
+to_int: Any = np.int64  # A cast inside kernels, where `int` is that type too.
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -100,9 +102,7 @@ def call(_: Any, function: Any, arguments: Any) -> Any:
 
     def emit(builder: Any, _: Any, at: Any, packed: Any) -> Any:
         signature = ir.FunctionType(_I64, [_I64] * len(arguments))
-        return builder.call(
-            builder.inttoptr(at, signature.as_pointer()), cgutils.unpack_tuple(builder, packed)
-        )
+        return builder.call(builder.inttoptr(at, signature.as_pointer()), cgutils.unpack_tuple(builder, packed))
 
     return _instruction(types.int64, (types.int64, types.UniTuple(types.int64, len(arguments))), emit)
 
@@ -117,6 +117,4 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 def exact_fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, rounded once on every CPU."""
     real = types.float64
-    return _instruction(
-        real, (real,) * 3, lambda b, kind, *terms: llvm_call(b, "llvm.fma.f64", kind, [*terms])
-    )
+    return _instruction(real, (real,) * 3, lambda b, kind, *terms: llvm_call(b, "llvm.fma.f64", kind, [*terms]))

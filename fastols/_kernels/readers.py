@@ -11,7 +11,7 @@ import numpy as np
 
 from .columns import FACTOR, NULL, SIZE, row_at
 from .compiler import inline
-from .memory import Pointer, address, exact_fma, pointer, pointer_like, reinterpret
+from .memory import Pointer, address, exact_fma, pointer, pointer_like, reinterpret, to_int
 from .state import moved
 
 NOT_A_TIME = np.iinfo(np.int64).min
@@ -56,7 +56,7 @@ def gather_bits(out: Pointer, start: int, stride: int, picks: int, count: int, s
         bitmap, shift = pointer(start >> 3, np.uint8), start & 7
         done = (count - 8) & ~7 if count > 8 else 0  # Each step reads the following byte too.
         for i in range(done >> 3):
-            byte = ((np.int64(bitmap[i]) | np.int64(bitmap[i + 1]) << 8) >> shift) & 0xFF
+            byte = ((to_int(bitmap[i]) | to_int(bitmap[i + 1]) << 8) >> shift) & 0xFF
             spread = ((byte & 0x7F) * 0x2040810204081 | byte << 49) & 0x0101010101010101
             pointer(address(out), np.int64)[i] = spread
     for i in range(done, count):
@@ -80,7 +80,7 @@ def widen(items: Pointer, count: int, out: int, low: int, column: int) -> int:
 
 def widen_half(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     for i in range(count):
-        half = np.int64(items[i])
+        half = to_int(items[i])
         size = reinterpret((half & 0x7FFF) << 42, np.float64) * 2.0**1008
         if size >= 65536.0:
             size = inf if size == 65536.0 else nan
@@ -107,7 +107,7 @@ def widen_long(items: Pointer, count: int, out: int, low: int, column: int) -> i
     for i in range(count):
         value = np.float64(items[i])
         pointer(out, np.float64)[i] = value
-        large |= abs(value) >= 2.0**53
+        large |= abs(float(value)) >= 2.0**53
     if large:
         for i in range(count):
             pointer(low, np.float64)[i] = _split(items[i])[1]
@@ -124,7 +124,7 @@ def widen_nanoseconds(items: Pointer, count: int, out: int, low: int, column: in
 def widen_ticks(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     """Times of any resolution as nanoseconds, and short decimals."""
     for i in range(count):
-        high, rest = _split(np.int64(items[i]))
+        high, rest = _split(to_int(items[i]))
         high, pointer(low, np.float64)[i] = _scaled(high, rest, column)
         pointer(out, np.float64)[i] = nan if items[i] == NOT_A_TIME else high
     return 1
@@ -146,7 +146,7 @@ def widen_extended(items: Pointer, count: int, out: int, low: int, column: int) 
     """x86's long double: a 64-bit significand, then a sign and 15 bits of exponent."""
     for i in range(count):
         high, rest = _split(items[2 * i])
-        top = np.int64(items[2 * i + 1])
+        top = to_int(items[2 * i + 1])
         sign, exponent = -1.0 if top & 0x8000 else 1.0, top & 0x7FFF
         is_nan = exponent == 0x7FFF and (high != 2.0**63 or rest != 0.0)
         pointer(out, np.float64)[i] = nan if is_nan else sign * ldexp(high, exponent - 16446)

@@ -15,7 +15,17 @@ from .codes import read_codes
 from .columns import BLOCK, BUFFER, ROW_BUFFERS, STRIDE, Block, Rows, item, piece_of, read_rows, skipping
 from .compiler import inline, kernel, routine
 from .lanes import (
-    WIDTH, Real, bits, first_lanes, has_repeats, load, load_first, load_square, repeat, store_square, transpose,
+    WIDTH,
+    Real,
+    bits,
+    first_lanes,
+    has_repeats,
+    load,
+    load_first,
+    load_square,
+    repeat,
+    store_square,
+    transpose,
 )  # fmt: skip
 from .memory import Pointer, address, advance, out_of_line, prefetch, scratch, start_of
 from .state import FIELDS, MISSING, WEIGHT, N, State, add_point, row_state
@@ -116,9 +126,7 @@ def _picked(block: Block, picks: Pointer, count: int, buffer: Pointer) -> Block:
 
 
 @inline
-def _set_aside(
-    x: Block, y: Block, w: Block, codes: Pointer, picks: Pointer, count: int, states: Pointer
-) -> int:
+def _set_aside(x: Block, y: Block, w: Block, codes: Pointer, picks: Pointer, count: int, states: Pointer) -> int:
     """Count the picked rows that can't be fitted straight into their states. Returns how many picks stay."""
     kept, odd, odd_count = 0, scratch(BLOCK, np.int64), 0
     for k in range(count):
@@ -151,7 +159,9 @@ def _add_runs(x: Block, y: Block, w: Block, codes: Pointer, count: int, groups: 
         while stop < count and codes[stop] == code:
             stop += 1
         if 0 <= code < groups:
-            reduce_block(_from(x, start), _from(y, start), _from(w, start), stop - start, start < 0, repeat(0.0), latest)
+            reduce_block(
+                _from(x, start), _from(y, start), _from(w, start), stop - start, start < 0, repeat(0.0), latest
+            )
             merge_into(states, code, get(latest, 0, WIDTH))
         start = stop
 
@@ -176,7 +186,7 @@ def reduce_groups(
             runs += codes[i] != codes[i + 1]
         for i in range(count):
             codes[i] -= lowest
-            owned += np.uint64(codes[i]) < np.uint64(groups)
+            owned += (codes[i] >= 0) & (codes[i] < groups)
         if not owned:
             continue
         x, y, w = read_rows(start_of(columns), Rows(0, start, count, 0, False), buffers, 8)
@@ -189,7 +199,7 @@ def reduce_groups(
             kept = 0
             for i in range(count):
                 picks[kept] = i
-                kept += np.uint64(codes[i]) < np.uint64(groups)
+                kept += (codes[i] >= 0) & (codes[i] < groups)
             count = kept if clean else _set_aside(x, y, w, codes, picks, kept, states)
             x, y = _picked(x, picks, count, buffers), _picked(y, picks, count, advance(buffers, BUFFER))
             w = _picked(w, picks, count, advance(buffers, 2 * BUFFER))
@@ -201,6 +211,4 @@ def reduce_groups(
         scattered = True
     for slot in range(groups << copies if scattered else 0):
         if hot[slot * SLOT] > 0.0:
-            _fold(
-                start_of(hot), slot, tally[slot] if len(tally) else hot[slot * SLOT], states, slot >> copies
-            )
+            _fold(start_of(hot), slot, tally[slot] if len(tally) else hot[slot * SLOT], states, slot >> copies)

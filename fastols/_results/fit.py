@@ -203,13 +203,9 @@ class Fit:
         fields = self._chosen(stats)
         if not self._model.shape:
             return {name: getattr(self, name) for name in fields}
-        keys = {
-            name: labels.public()
-            for name, labels in frames.label_columns(self._model.partial, fields).items()
-        }
+        keys = {name: labels.public() for name, labels in frames.label_columns(self._model.partial, fields).items()}
         return keys | {
-            name: (frames.status_names(v) if name == "status" else v).reshape(-1)
-            for name, v in fields.items()
+            name: (frames.status_names(v) if name == "status" else v).reshape(-1) for name, v in fields.items()
         }
 
     def to_frame(self, stats: Iterable[str] | None = None, backend: Any = None) -> Any:
@@ -232,3 +228,15 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return summary.html(self._fields)
+
+    def plot(self, x: Any, y: Any, *, by: Any = None, data: Any = None, ax: Any = None) -> Any:
+        """Draw the rows, the line and both bands with Matplotlib. Returns the Axes."""
+        from .plots import plot_fit
+
+        return plot_fit(self._fields, x, y, by, data, ax)
+
+    def plot_residuals(self, x: Any, y: Any, *, by: Any = None, data: Any = None, ax: Any = None) -> Any:
+        """Draw the residuals against x with Matplotlib. Returns the Axes."""
+        from .plots import plot_residuals
+
+        return plot_residuals(self._fields, x, y, by, data, ax)

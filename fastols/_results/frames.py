@@ -49,12 +49,7 @@ def label_columns(partial: Partial, taken: Any, fits: NDArray | None = None) -> 
 
 def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
     values, kind = labels.public(), labels.values.dtype.kind
-    if kind in "mM" and np.datetime_data(values.dtype)[0] not in (
-        "ms",
-        "us",
-        "ns",
-        "D" if kind == "M" else "",
-    ):
+    if kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns", "D" if kind == "M" else ""):
         values = values.astype(f"{kind}8[ms]")
     if kind in "iub" and labels.missing is not None:
         if backend == "pandas":
@@ -77,9 +72,7 @@ def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any
     if backend is None:
         backend = next((name for name in _BACKENDS if importlib.util.find_spec(name)), None)
         if backend is None:
-            raise ImportError(
-                "to_frame needs pandas, Polars or PyArrow: pip install pandas, or use to_dict()"
-            )
+            raise ImportError("to_frame needs pandas, Polars or PyArrow: pip install pandas, or use to_dict()")
     backend = one_of("backend", getattr(backend, "__name__", backend), _BACKENDS)
     require(backend, f"to_frame(backend={backend!r})")
     columns = {name: _key_series(nw, name, labels, backend).to_native() for name, labels in keys.items()}
@@ -90,18 +83,13 @@ def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any
     return nw.from_dict(columns, backend=backend).to_native()
 
 
-def data_array(
-    values: Any, dims: tuple[str, ...], coordinates: dict[str, Coordinate], name: str | None = None
-) -> Any:
+def data_array(values: Any, dims: tuple[str, ...], coordinates: dict[str, Coordinate], name: str | None = None) -> Any:
     usable = {key: tuple(c) for key, c in coordinates.items() if set(c.dims) <= set(dims) and key != name}
     return require("xarray", "to_xarray()").DataArray(values, usable, dims, name)
 
 
 def dataset(fields: dict[str, NDArray], dims: tuple[str, ...], coordinates: dict[str, Coordinate]) -> Any:
-    arrays = {
-        n: data_array(status_names(v) if n == "status" else v, dims, coordinates, n)
-        for n, v in fields.items()
-    }
+    arrays = {n: data_array(status_names(v) if n == "status" else v, dims, coordinates, n) for n, v in fields.items()}
     return require("xarray", "to_xarray()").Dataset(arrays)
 
 
@@ -119,7 +107,5 @@ def fit_dimensions(partial: Partial, taken: Any = ()) -> tuple[tuple[str, ...], 
     if partial.keys:
         keys = _unique_names(tuple(name.rpartition(".")[2] for name in names.keys), {*taken, *dims})
         dims = (keys[0] if len(keys) == 1 else "group", *dims)
-        coordinates |= {
-            name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, partial.keys)
-        }
+        coordinates |= {name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, partial.keys)}
     return dims, coordinates

@@ -13,11 +13,7 @@ from .._inputs.scalars import typed
 
 def _per_dimension(index: tuple[Any, ...], rank: int) -> list[Any] | None:
     """One integer, slice or 1-D array for each dimension, if the index picks from each on its own."""
-    arrays = [
-        i
-        for i, part in enumerate(index)
-        if not isinstance(part, int | np.integer | slice) and part is not ...
-    ]
+    arrays = [i for i, part in enumerate(index) if not isinstance(part, int | np.integer | slice) and part is not ...]
     if len(arrays) > 1 or any(np.ndim(index[i]) != 1 for i in arrays):
         return None
     if arrays and arrays != [0] and any(isinstance(part, int | np.integer) for part in index):
@@ -33,7 +29,7 @@ def _relabelled(partial: Partial, states: Any, picks: list[Any] | None) -> Parti
         return Partial(
             states, (), meaning._replace(axis=0, key_families=(), series_shape=states.shape[:-1], names=names)
         )
-    stays, keys = [not isinstance(pick, int | np.integer) for pick in picks], ()
+    stays, keys = [not isinstance(pick, int | np.integer) for pick in picks], partial.keys
     if partial.keys:
         keys = tuple(labels.take(picks[0]) for labels in partial.keys) if stays[0] else ()
         picks, stays = picks[1:], stays[1:]
@@ -62,9 +58,7 @@ def subset(model: Model, index: Any) -> Model:
     index = index if isinstance(index, tuple) else (index,)
     np.broadcast_to(False, model.shape)[index]  # NumPy words the errors.
     whole_fits = (*index, slice(None)) if any(part is ... for part in index) else (*index, ...)
-    partial = _relabelled(
-        model.partial, model.partial.states[whole_fits], _per_dimension(index, len(model.shape))
-    )
+    partial = _relabelled(model.partial, model.partial.states[whole_fits], _per_dimension(index, len(model.shape)))
     if not model.covariances.size:
         return model._replace(partial=partial)
     per_fit = model.covariances.T.reshape(*model.shape, 4)

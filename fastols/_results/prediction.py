@@ -22,7 +22,7 @@ from .indexing import subset
 
 
 def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str) or not (hasattr(value, "__len__") and getattr(value, "ndim", 1))
+    return isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
 
 
 def _new_x(x: Any, meaning: Meaning, threads: int) -> Column:
@@ -56,9 +56,7 @@ class NewRows(NamedTuple):
         if len(self.ys) > 1 or self.selection.names.series:
             layout = Layout(self.layout.shape[:-1], self.layout.axis)
             fits = [subset(self.model, (..., i)) for i in range(len(self.ys))]
-            return np.stack(
-                [at_rows(fit, which, self.x, y, self.groups, layout) for fit, y in zip(fits, self.ys)], -1
-            )
+            return np.stack([at_rows(fit, which, self.x, y, self.groups, layout) for fit, y in zip(fits, self.ys)], -1)
         x = self.x
         if self.model.partial.meaning.names.series and len(x.shape) > 1:
             x = x._replace(shape=(*x.shape, 1), values=x.values._replace(strides=(*x.values.strides, 0)))
@@ -72,9 +70,7 @@ class NewRows(NamedTuple):
         return per_fit[self.groups] if len(per_fit) else np.full(self.layout.shape, np.nan)
 
     def shaped(self, values: NDArray) -> Any:
-        values = (
-            np.moveaxis(values, 0, self.layout.axis) if self.shape is None else values.reshape(self.shape)
-        )
+        values = np.moveaxis(values, 0, self.layout.axis) if self.shape is None else values.reshape(self.shape)
         if not values.ndim:
             return values.item()
         partial, given = self.model.partial, self.selection.names.dimensions
@@ -84,9 +80,7 @@ class NewRows(NamedTuple):
         if self.shape is not None:
             return data_array(
                 values,
-                *fit_dimensions(
-                    partial if values.ndim == partial.states.ndim - 1 else partial._replace(keys=())
-                ),
+                *fit_dimensions(partial if values.ndim == partial.states.ndim - 1 else partial._replace(keys=())),
             )
         dims, coordinates = fit_dimensions(partial._replace(keys=()))
         axis = given.axis if given else fitted.axis
@@ -100,11 +94,7 @@ def _lined_up(value: Any, model: Model) -> Any:
     fitted = meaning.names.dimensions
     if library_of(value) != "xarray" or not fitted or not hasattr(value, "dims"):
         return value
-    order = (
-        [*fitted.others[: meaning.axis], fitted.axis, *fitted.others[meaning.axis or 0 :]]
-        if fitted.others
-        else []
-    )
+    order = [*fitted.others[: meaning.axis], fitted.axis, *fitted.others[meaning.axis or 0 :]] if fitted.others else []
     return value.transpose(*order, ..., missing_dims="ignore")
 
 
@@ -124,9 +114,7 @@ def _select(model: Model, x: Any, y: Any, by: Any, data: Any) -> Selection:
 def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
     (_, keys, meaning), threads = model.partial, pool.thread_count(None)
     single = (
-        _is_scalar(x)
-        and x is not None
-        and not (isinstance(x, str) and (data is not None or library_of(y) == "xarray"))
+        _is_scalar(x) and x is not None and not (isinstance(x, str) and (data is not None or library_of(y) == "xarray"))
     )
     if single:
         x = [x[()] if isinstance(x, np.ndarray) else x.to_numpy()[()] if library_of(x) == "xarray" else x]
@@ -144,9 +132,7 @@ def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
     selection = _select(model, x, y, by, data)
     ys = [numbers(column, "y") for column in selection.ys if column is not None]
     if ys and selection.names.series != meaning.names.series:
-        raise ValueError(
-            f"y must name this fit's series, {meaning.names.series}; found {selection.names.series}"
-        )
+        raise ValueError(f"y must name this fit's series, {meaning.names.series}; found {selection.names.series}")
     grouping = None
     if selection.keys:
         count = len(selection.keys[0])
@@ -179,9 +165,7 @@ def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
     if others:
         layout = line_up({**shapes, "the fit": (*others[:axis], 1, *others[axis:])}, axis)
         if layout.shape[1:] != others:
-            raise ValueError(
-                f"the new rows have series of shape {layout.shape[1:]}, but the fit has {others}"
-            )
+            raise ValueError(f"the new rows have series of shape {layout.shape[1:]}, but the fit has {others}")
     else:  # One line takes an x of any shape.
         rank = len(column.shape)
         layout = line_up(shapes, rank - 1 if rank > 1 and not (keys or ys or meaning.names.series) else None)
@@ -196,9 +180,7 @@ def _as_times(high: NDArray, low: NDArray, kind: str) -> Any:
     tick = 1 if not (np.isfinite(low) & (abs(high + low) >= 9.2e18)).any() else 1000
     valid = (abs(high) < 9.2e18 * tick) & (abs(low) < 9.2e18 * tick) & (abs(high + low) < 9.2e18 * tick)
     whole = np.where(valid, np.floor(high / tick), 0)
-    ticks = whole.astype(np.int64) + np.where(valid, np.rint(((high - whole * tick) + low) / tick), 0).astype(
-        np.int64
-    )
+    ticks = whole.astype(np.int64) + np.where(valid, np.rint(((high - whole * tick) + low) / tick), 0).astype(np.int64)
     times = np.where(valid, ticks, np.iinfo(np.int64).min).astype(f"{kind}8[{'ns' if tick == 1 else 'us'}]")
     return times[()]
 

@@ -22,19 +22,8 @@ from .._inputs.request import Names
 FORMAT, VERSION = "fastols-state", 1
 
 # The quantities in the file, in the order of `State`'s fields.
-_QUANTITIES = (
-    "n",
-    "n_missing",
-    "sum_w",
-    "mean_x",
-    "mean_x_low",
-    "mean_y",
-    "mean_y_low",
-    "sxx",
-    "slope",
-    "rss",
-)
-_EXACT_TYPES = {"Decimal": decimal.Decimal, "Fraction": Fraction, "bytes": bytes.fromhex}
+_QUANTITIES = ("n", "n_missing", "sum_w", "mean_x", "mean_x_low", "mean_y", "mean_y_low", "sxx", "slope", "rss")
+_EXACT_TYPES: dict[str, Any] = {"Decimal": decimal.Decimal, "Fraction": Fraction, "bytes": bytes.fromhex}
 
 
 def _to_json(value: Any) -> dict[str, str]:
@@ -45,9 +34,7 @@ def _to_json(value: Any) -> dict[str, str]:
 
 
 def _from_json(value: Any) -> Any:
-    return (
-        next(_EXACT_TYPES[kind](text) for kind, text in value.items()) if isinstance(value, dict) else value
-    )  # type: ignore[operator]
+    return next(_EXACT_TYPES[kind](text) for kind, text in value.items()) if isinstance(value, dict) else value
 
 
 class _Archive:
@@ -79,17 +66,13 @@ class _Archive:
 
     def put_labels(self, name: str, labels: Labels) -> dict[str, Any]:
         arrays = {
-            part: self.put(f"{name}_{part}", getattr(labels, part))
-            for part in ("values", "missing", "categories")
+            part: self.put(f"{name}_{part}", getattr(labels, part)) for part in ("values", "missing", "categories")
         }
         return {**arrays, "zone": labels.zone}
 
     def get_labels(self, entry: dict[str, Any]) -> Labels:
         return Labels(
-            self.get(entry["values"]),
-            self.get(entry["missing"]),
-            entry["zone"],
-            self.get(entry["categories"]),
+            self.get(entry["values"]), self.get(entry["missing"]), entry["zone"], self.get(entry["categories"])
         )
 
 
@@ -114,8 +97,7 @@ def _contents(archive: _Archive, partial: Partial) -> dict[str, Any]:
         },
         "y": {"name": names.y, "series": names.series},
         "keys": [
-            {"name": n, **archive.put_labels(f"key{i}", k)}
-            for i, (n, k) in enumerate(zip(names.keys, partial.keys))
+            {"name": n, **archive.put_labels(f"key{i}", k)} for i, (n, k) in enumerate(zip(names.keys, partial.keys))
         ],
         "weighted": meaning.weighted,
         "axis": meaning.axis,
@@ -172,17 +154,11 @@ def load(path: str | os.PathLike[str]) -> tuple[Options, Partial | None]:
             header = json.loads(zipped.read("header.json"))
             one_of("its format", header["format"], (FORMAT,))
             if header["version"] <= VERSION:
-                per = header["per"] and Duration(
-                    Fraction(header["per"]["nanoseconds"]), header["per"]["text"]
-                )
+                per = header["per"] and Duration(Fraction(header["per"]["nanoseconds"]), header["per"]["text"])
                 options = Options.checked(header["intercept"], None, header["nan_policy"])._replace(per=per)
                 return options, header["contents"] and _partial(_Archive(zipped), header["contents"])
         except MemoryError:
             raise
         except Exception as error:  # Damage can surface as nearly any error from zipfile, json or NumPy.
-            raise ValueError(
-                f"{os.fspath(path)} is damaged, or is not a saved fastols accumulator: {error}"
-            ) from None
-    raise ValueError(
-        f"{os.fspath(path)} has format version {header['version']}, newer than {VERSION}: upgrade fastols"
-    )
+            raise ValueError(f"{os.fspath(path)} is damaged, or is not a saved fastols accumulator: {error}") from None
+    raise ValueError(f"{os.fspath(path)} has format version {header['version']}, newer than {VERSION}: upgrade fastols")

@@ -41,9 +41,7 @@ def _aligned(table: Table) -> list[str]:
 def _title(fields: Fields) -> str:
     model = fields.model
     meaning, names = model.partial.meaning, model.partial.meaning.names
-    response = (
-        ", ".join(names.series[:4]) + (", ..." if names.series[4:] else "") if names.series else names.y
-    )
+    response = ", ".join(names.series[:4]) + (", ..." if names.series[4:] else "") if names.series else names.y
     title = f"{response} ~ {names.x}" + ("" if model.options.intercept else " - 1")
     title += f", by {', '.join(names.keys)}" if names.keys else ""
     return _printable(title + (", weighted" if meaning.weighted else ""))
@@ -56,9 +54,7 @@ def _notes(fields: Fields) -> list[str]:
         origin = "; x = 0 is 1970-01-01 UTC" if meaning.x_kind == "dates" else ""
         notes.append(f"The slope is per {(model.options.per or SECOND).text}{origin}.")
     if meaning.levels:
-        coding = ", ".join(
-            f"{_printable(level)} = {code}" for code, level in enumerate(meaning.levels.values)
-        )
+        coding = ", ".join(f"{_printable(level)} = {code}" for code, level in enumerate(meaning.levels.values))
         notes.append(f"Levels of {_printable(meaning.names.x)}: {coding}.")
     if model.cov_type != "classical":
         notes.append(f"Standard errors: {model.cov_type}.")
@@ -93,28 +89,18 @@ def _quality(fields: Fields) -> list[str]:
 def _quartiles(residuals: Any) -> list[str]:
     usable = np.asarray(residuals)[~np.isnan(residuals)]
     values = np.quantile(usable, [0, 0.25, 0.5, 0.75, 1]) if usable.size else np.full(5, np.nan)
-    return [
-        "Residuals:",
-        *_aligned([["", "Min", "1Q", "Median", "3Q", "Max"], ["", *map(_number, values)]]),
-        "",
-    ]
+    return ["Residuals:", *_aligned([["", "Min", "1Q", "Median", "3Q", "Max"], ["", *map(_number, values)]]), ""]
 
 
 def _cell(name: str, value: Any) -> str:
     if name in ("n", "status"):
         return STATUSES[value] if name == "status" else str(value)
-    return (
-        _p_value(value)
-        if name == "slope_pvalue"
-        else _number(value, 6 if name in ("slope", "intercept") else 4)
-    )
+    return _p_value(value) if name == "slope_pvalue" else _number(value, 6 if name in ("slope", "intercept") else 4)
 
 
 def _overview(fields: Fields) -> Table:
     model, count = fields.model, math.prod(fields.model.shape)
-    shown: NDArray = (
-        np.arange(count) if count <= 4 * _EDGE_ROWS else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
-    )
+    shown: NDArray = np.arange(count) if count <= 4 * _EDGE_ROWS else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
     index = np.unravel_index(shown, model.shape) if count else (slice(None),)
     labels = {
         name: ["null" if key is None else _printable(key)[:40] for key in column.public()]
@@ -137,19 +123,14 @@ def _census(fields: Fields) -> str:
 
 def _parts(fields: Fields) -> tuple[Table, list[str]]:
     if fields.model.shape:
-        return _overview(fields), [
-            f"{math.prod(fields.model.shape):,} fits: {_census(fields)}.",
-            *_notes(fields),
-        ]
+        return _overview(fields), [f"{math.prod(fields.model.shape):,} fits: {_census(fields)}.", *_notes(fields)]
     return _coefficients(fields), [*_quality(fields), *_notes(fields)]
 
 
 def text(fields: Fields, residuals: Any = None) -> str:
     table, footer = _parts(fields)
     lines = [_title(fields), "", *([] if residuals is None else _quartiles(residuals))]
-    return "\n".join(
-        [*lines, *([] if fields.model.shape else ["Coefficients:"]), *_aligned(table), "", *footer]
-    )
+    return "\n".join([*lines, *([] if fields.model.shape else ["Coefficients:"]), *_aligned(table), "", *footer])
 
 
 def html(fields: Fields) -> str:
@@ -157,9 +138,7 @@ def html(fields: Fields) -> str:
     head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
     body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    return (
-        f"<div><p><b>{escape(_title(fields))}</b></p>{table}<p>{'<br>'.join(map(escape, footer))}</p></div>"
-    )
+    return f"<div><p><b>{escape(_title(fields))}</b></p>{table}<p>{'<br>'.join(map(escape, footer))}</p></div>"
 
 
 def one_line(fields: Fields) -> str:
@@ -167,6 +146,4 @@ def one_line(fields: Fields) -> str:
     if shape:
         return f"Fit({_title(fields)}: {' × '.join(f'{n:,}' for n in shape)} fits)"
     shown = ", ".join(f"{name}={_number(fields[name], 6)}" for name in ("slope", "intercept", "r2"))
-    return f"Fit({shown}, n={fields['n']}" + (
-        f", status={STATUSES[fields['status']]!r})" if fields["status"] else ")"
-    )
+    return f"Fit({shown}, n={fields['n']}" + (f", status={STATUSES[fields['status']]!r})" if fields["status"] else ")")

@@ -1,32 +1,33 @@
 """One fit without a full answer is an error; among many it is only a status."""
 
 from .._engines.evaluation import Model, headline
-from .._engines.rows import Rows
-from .._engines.sources import place
+from .._engines.sources import Source
 from .._kernels import evaluate, finish
 from .._kernels.state import MISSING, N
 from .fit import Fit
 
 
-def _reason(model: Model, status: float, rows: Rows | None) -> str:
+def _reason(model: Model, status: float, source: Source) -> str:
     n, missing = (int(count) for count in model.partial.states[[N, MISSING]])
     if status == finish.NON_FINITE:
-        return f"{place(rows, evaluate.INFINITE_ROW)} has an infinite x, y or weight"
+        return f"{source.place(evaluate.INFINITE_ROW)} has an infinite x, y or weight"
     if status == finish.TOO_FEW_ROWS:
         dropped = f" ({missing} had a missing value)" if missing else ""
         dropped += " (rows of weight 0 don't count)" if model.partial.meaning.weighted else ""
         return f"too few rows: a line needs at least {1 + model.options.intercept} usable, found {n}{dropped}"
     if status == finish.CONSTANT_X:
-        return f"x is constant ({'every x is equal' if model.options.intercept else 'every x is 0'}), so there is no slope"
+        return (
+            f"x is constant ({'every x is equal' if model.options.intercept else 'every x is 0'}), so there is no slope"
+        )
     return "the spread of x or y is out of range for float64 (beyond about 1e±150): rescale it"
 
 
-def answered(model: Model, rows: Rows | None = None) -> Fit:
+def answered(model: Model, source: Source | None = None) -> Fit:
     fit = Fit(model)
     if not model.shape:
         status, slope, intercept, r2 = headline(model)
         if status == finish.OK:
             fit.__dict__.update(slope=slope, intercept=intercept, r2=r2)
         elif status != finish.HAS_MISSING:
-            raise ValueError(_reason(model, status, rows))
+            raise ValueError(_reason(model, status, source or Source()))
     return fit

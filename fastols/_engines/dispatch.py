@@ -1,0 +1,44 @@
+"""The input's type picks the engine. An engine is imported only when it is needed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._inputs.convert import library_of
+from .._inputs.request import Request, is_table
+from .sources import InMemory, Source
+
+
+def _arrays(request: Request) -> list[Any]:
+    """Every object in the request that might hold rows."""
+    by = request.by if isinstance(request.by, tuple | list) and len(request.by) < 64 else [request.by]
+    given = [request.x, request.y, request.weights, *by]
+    if isinstance(request.data, Mapping):
+        names = [*given, *(request.y if isinstance(request.y, list) else ())]
+        given += [request.data.get(name) for name in names if isinstance(name, str | int)]
+    else:
+        given.append(request.data)
+    arrays = [value for value in given if value is not None and not isinstance(value, str | np.ndarray)]
+    return [getattr(value, "data", value) if library_of(value) == "xarray" else value for value in arrays]
+
+
+def _is_on_gpu(value: Any) -> bool:
+    return value.is_cuda if library_of(value) == "torch" else hasattr(type(value), "__cuda_array_interface__")
+
+
+def open_source(request: Request, progress: bool | None = None) -> Source:
+    arrays = _arrays(request)
+    if any(library_of(value).startswith("dask") for value in arrays):
+        from .dask import DaskSource
+
+        return DaskSource(request)
+    if any(map(_is_on_gpu, arrays)):
+        from .cuda import CudaSource
+
+        return CudaSource(request)
+    if request.data is not None and not is_table(request.data):
+        from .stream import StreamSource
+
+        return StreamSource(request, progress)
+    return InMemory(request)

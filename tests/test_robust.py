@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+import fastols
+
+from .hard_data import hard_rows
+
+TYPES = [("HC0", None), ("HC1", None), ("HC2", None), ("HC3", None), ("HAC", 0), ("HAC", 1), ("HAC", 7), ("HAC", 90)]
+every_type = pytest.mark.parametrize("cov_type, lags", [*TYPES, ("AR1", None)])
+
+
+def uneven_rows(n, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    return (x, 1 + x + np.convolve(rng.normal(size=n + 1), [1, 0.6], "valid") * (1 + abs(x)), rng.uniform(0.5, 2, n))
+
+
+def errors(fit):
+    return np.array([fit.slope_stderr, fit.intercept_stderr, fit.slope_pvalue, fit.df])
+
+
+@pytest.mark.parametrize("cov_type, lags", TYPES)
+@pytest.mark.parametrize("n, intercept, weighted", [(60, True, False), (60, False, True), (140_001, True, True)])
+def test_agrees_with_statsmodels(cov_type, lags, n, intercept, weighted):
+    x, y, w = uneven_rows(n)
+    y[3::11], w[5::13] = np.nan, 0 if weighted else 1
+    kept = np.isfinite(y) & (w > 0)
+    design = sm.add_constant(x[kept]) if intercept else x[kept, None]
+    model = sm.WLS(y[kept], design, w[kept] if weighted else 1.0)
+    theirs = model.fit(cov_type=cov_type, use_t=True, cov_kwds=None if lags is None else {"maxlags": lags})
+    ours = fastols.fit(x, y, weights=w if weighted else None, intercept=intercept, cov_type=cov_type, lags=lags)
+    assert ours.slope_stderr == pytest.approx(theirs.bse[-1], rel=1e-11)
+    assert ours.slope_pvalue == pytest.approx(theirs.pvalues[-1], rel=1e-8)
+    assert ours.f == pytest.approx(theirs.tvalues[-1] ** 2, rel=1e-10)
+    assert ours.conf_int().slope == pytest.approx(theirs.conf_int()[-1], rel=1e-10)
+    assert not intercept or ours.intercept_stderr == pytest.approx(theirs.bse[0], rel=1e-11)
+    assert np.transpose(ours.interval(x[kept][:5])) == pytest.approx(theirs.get_prediction(design[:5]).conf_int())
+
+
+@every_type
+@pytest.mark.parametrize("n", [400, 300_000])
+def test_groups_and_series_match_single_fits(cov_type, lags, n):
+    x, y, w = uneven_rows(n)
+    keys, options = (np.random.default_rng(1).choice(3, n, p=[0.8, 0.15, 0.05]), {"cov_type": cov_type, "lags": lags})
+    cube = np.stack([y, y[::-1], np.where(x > 1, np.nan, y)], 1)
+    grouped, series = (fastols.fit(x, y, by=keys, weights=w, **options), fastols.fit(x, cube, axis=0, **options))
+    both = fastols.fit(x, cube, axis=0, by=keys, **options)
+    named = fastols.fit("x", ["a", "b"], data={"x": x, "a": y, "b": cube[:, 2]}, by=keys, **options)
+    for i in range(3):
+        rows = keys == i
+        assert errors(grouped[i]) == pytest.approx(errors(fastols.fit(x[rows], y[rows], weights=w[rows], **options)))
+        assert errors(series[i]) == pytest.approx(errors(fastols.fit(x, cube[:, i], **options)))
+        assert errors(both[i, 2]) == pytest.approx(errors(fastols.fit(x[rows], cube[rows, 2], **options)))
+        assert errors(named[i, 1]) == pytest.approx(errors(both[i, 2]))
+
+
+@every_type
+def test_offsets_and_scales_cost_no_digits(cov_type, lags):
+    x, y = hard_rows("nanoseconds", 500)
+    y, options = np.round(y * 1024) / 1024, {"cov_type": cov_type, "lags": lags}
+    near = fastols.fit(x - x[0], y, **options).slope_stderr
+    assert fastols.fit(x, y + 2.0**40, **options).slope_stderr == pytest.approx(near, rel=1e-12)
+    scaled = fastols.fit((x - x[0]) * 2.0**-330, y * 2.0**330, **options)
+    assert scaled.slope_stderr == pytest.approx(near * 2.0**660, rel=1e-12)
+
+
+@every_type
+def test_threads_change_no_bits(cov_type, lags, eager_threads):
+    x, y, _ = uneven_rows(300_000)
+    for by in (None, np.arange(len(x)) % 7):
+        found = [errors(fastols.fit(x, y, by=by, cov_type=cov_type, lags=lags, threads=t)) for t in (1, 5)]
+        np.testing.assert_array_equal(*found)
+
+
+@every_type
+def test_fits_without_a_full_answer(cov_type, lags):
+    x, y = [1, 2, 3, 4, 1, 2, 5, 5, 5, 9], [7, 7, 7, 7, 1, 2, 1, 2, 3, 1]
+    fit = fastols.fit(x, y, by=list("aaaabbcccd"), cov_type=cov_type, lags=lags)
+    np.testing.assert_array_equal(fit.slope_stderr, [0, np.nan, np.nan, np.nan])
+    np.testing.assert_array_equal(fit.slope, [0, 1, np.nan, np.nan])
+
+
+def test_a_row_that_the_line_must_pass_through_has_no_leverage_correction():
+    assert np.isnan(fastols.fit([0, 0, 0, 1], [1, 2, 4, 3], cov_type="HC3").slope_stderr)
+
+
+def test_ar1_shrinks_the_sample():
+    x, y, _ = uneven_rows(200)
+    classical, ar1 = fastols.fit(x, y), fastols.fit(x, y, cov_type="AR1")
+    e = classical.residuals(x, y)
+    rho = e[1:] @ e[:-1] / (e @ e)
+    assert rho > 0
+    assert ar1.df == pytest.approx(200 * (1 - rho) / (1 + rho) - 2)
+    assert ar1.slope_stderr == pytest.approx(np.sqrt(classical.rss / ar1.df / classical.sxx))
+    zigzag = (-1.0) ** np.arange(200)
+    assert errors(fastols.fit(x, zigzag, cov_type="AR1")) == pytest.approx(errors(fastols.fit(x, zigzag)))
+    wave = fastols.fit(None, np.cos(np.linspace(0, 2 * np.pi, 20)), cov_type="AR1")
+    assert np.isnan([wave.df, wave.slope_stderr, wave.slope_pvalue]).all()
+
+
+def test_ar1_tames_false_trends():
+    noise = np.random.default_rng(0).normal(size=(300, 4000))
+    for t in range(1, 300):
+        noise[t] += 0.6 * noise[t - 1]
+    share = {
+        c: (fastols.fit(None, noise[100:], axis=0, cov_type=c).slope_pvalue < 0.05).mean() for c in ("classical", "AR1")
+    }
+    assert 0.28 < share["classical"] < 0.38
+    assert 0.03 < share["AR1"] < 0.08
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"cov_type": "HC4"}, "HC4"),
+        ({"cov_type": "HAC"}, "needs lags"),
+        ({"lags": 3}, "no other takes it"),
+        ({"cov_type": "HAC", "lags": -1}, "at least 0"),
+        ({"cov_type": "HAC", "lags": 10**12}, "more than the rows"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        fastols.fit(np.arange(4.0), np.arange(4.0), **options)
