@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._engines.evaluation import Model
 from .._inputs.durations import SECOND
 from .._kernels.finish import STATUSES
 from .._kernels.state import MISSING
@@ -15,6 +16,7 @@ from .frames import label_columns
 from .indexing import subset
 
 _EDGE_ROWS = 5  # A long table shows this many fits from each end.
+_KEY_WIDTH = 40
 _TABLE_FIELDS = ("slope", "slope_stderr", "slope_pvalue", "intercept", "r2", "n", "status")
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 Table = list[list[str]]  # The header, then the rows.
@@ -28,8 +30,11 @@ def _p_value(value: Any) -> str:
     return "<1e-300" if value < 1e-300 else _number(value, 3)
 
 
-def _printable(value: Any) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+def printable(value: Any, limit: int = 200) -> str:
+    """A user's name or key on one line, with no control characters, and cut short if it is long."""
+    shown = str(value)
+    shown = shown if len(shown) <= limit else shown[: limit - 3] + "..."
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
 def _aligned(table: Table) -> list[str]:
@@ -44,7 +49,7 @@ def _title(fields: Fields) -> str:
     response = ", ".join(names.series[:4]) + (", ..." if names.series[4:] else "") if names.series else names.y
     title = f"{response} ~ {names.x}" + ("" if model.options.intercept else " - 1")
     title += f", by {', '.join(names.keys)}" if names.keys else ""
-    return _printable(title + (", weighted" if meaning.weighted else ""))
+    return printable(title + (", weighted" if meaning.weighted else ""))
 
 
 def _notes(fields: Fields) -> list[str]:
@@ -54,8 +59,8 @@ def _notes(fields: Fields) -> list[str]:
         origin = "; x = 0 is 1970-01-01 UTC" if meaning.x_kind == "dates" else ""
         notes.append(f"The slope is per {(model.options.per or SECOND).text}{origin}.")
     if meaning.levels:
-        coding = ", ".join(f"{_printable(level)} = {code}" for code, level in enumerate(meaning.levels.values))
-        notes.append(f"Levels of {_printable(meaning.names.x)}: {coding}.")
+        coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(meaning.levels.values))
+        notes.append(f"Levels of {printable(meaning.names.x)}: {coding}.")
     if model.cov_type != "classical":
         notes.append(f"Standard errors: {model.cov_type}.")
     if omitted:
@@ -67,7 +72,7 @@ def _notes(fields: Fields) -> list[str]:
 def _coefficients(fields: Fields) -> Table:
     model, table = fields.model, [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
     terms = {"intercept": "(Intercept)"} if model.options.intercept else {}
-    for name, label in (terms | {"slope": _printable(model.partial.meaning.names.x)}).items():
+    for name, label in (terms | {"slope": printable(model.partial.meaning.names.x)}).items():
         p = fields[f"{name}_pvalue"]
         stars = next((stars for bound, stars in _STARS if p < bound), "")
         estimate, stderr = _number(fields[name], 6), _number(fields[f"{name}_stderr"], 5)
@@ -98,19 +103,25 @@ def _cell(name: str, value: Any) -> str:
     return _p_value(value) if name == "slope_pvalue" else _number(value, 6 if name in ("slope", "intercept") else 4)
 
 
+def fit_labels(model: Model, fits: NDArray) -> dict[str, list[str]]:
+    """Columns of text that tell the given flat positions apart: keys, coordinates, or else the index."""
+    labels = {
+        printable(name): ["null" if key is None else printable(key, _KEY_WIDTH) for key in column.public()]
+        for name, column in label_columns(model.partial, (*_TABLE_FIELDS, "index"), fits).items()
+    }
+    if len(labels) < len(model.shape) + max(len(model.partial.keys) - 1, 0):
+        places = zip(*np.unravel_index(fits, model.shape)) if len(fits) else ()
+        return {"index": [", ".join(map(str, place)) for place in places], **labels}
+    return labels
+
+
 def _overview(fields: Fields) -> Table:
     model, count = fields.model, math.prod(fields.model.shape)
     shown: NDArray = np.arange(count) if count <= 4 * _EDGE_ROWS else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
-    index = np.unravel_index(shown, model.shape) if count else (slice(None),)
-    labels = {
-        name: ["null" if key is None else _printable(key)[:40] for key in column.public()]
-        for name, column in label_columns(model.partial, _TABLE_FIELDS, shown).items()
-    }
-    if len(labels) < len(model.shape) + max(len(model.partial.keys) - 1, 0):
-        labels = {"index": [", ".join(map(str, place)) for place in zip(*index)] if count else [], **labels}
-    few = Fields(subset(model, index))
+    labels = fit_labels(model, shown)
+    few = Fields(subset(model, np.unravel_index(shown, model.shape) if count else (slice(None),)))
     columns = labels | {name: [_cell(name, value) for value in few[name].ravel()] for name in _TABLE_FIELDS}
-    table = [[_printable(name) for name in columns], *map(list, zip(*columns.values()))]
+    table = [[printable(name) for name in columns], *map(list, zip(*columns.values()))]
     if len(shown) < count:
         table.insert(1 + _EDGE_ROWS, ["..."] * len(columns))
     return table
