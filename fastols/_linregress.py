@@ -1,0 +1,206 @@
+"""`linregress`: SciPy's interface and conventions over our kernels.
+
+Errors and warnings open with SciPy's words, because callers match on them.
+"""
+
+import importlib
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import asanyarray, float64
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import NDArray
+from scipy.special.cython_special import stdtr  # For one value, three times as fast as the ufunc.
+
+from ._engines.evaluation import Model, statistics
+from ._engines.plain import fit_plain
+from ._engines.pool import thread_count
+from ._engines.sources import InMemory
+from ._inputs.options import Options, one_of
+from ._inputs.request import Request
+from ._kernels import finish
+from ._kernels.slope_test import REPORTED, report
+from ._kernels.state import MISSING
+from ._results.student import two_sided_p
+
+_SIDES = {"two-sided": 0, "less": -1, "greater": 1}
+_POLICIES = ("propagate", "omit", "raise")
+_TOO_SMALL = {  # By (there are many slices, NaNs were omitted).
+    (False, False): "One or more sample arguments is too small",
+    (False, True): "After omitting NaNs, one or more sample arguments is too small",
+    (True, False): "All axis-slices of one or more sample arguments are too small",
+    (True, True): "After omitting NaNs, one or more axis-slices of one or more sample arguments is too small",
+}
+
+
+class _FiveValues(NamedTuple):
+    slope: Any
+    intercept: Any
+    rvalue: Any
+    pvalue: Any
+    stderr: Any
+
+
+class LinregressResult(_FiveValues):
+    """Unpacks as five values; `intercept_stderr` is an attribute only."""
+
+    intercept_stderr: Any
+    _extra_fields = ("intercept_stderr",)
+
+    def __new__(cls, *values: Any, intercept_stderr: Any = math.nan, **named: Any) -> "LinregressResult":
+        result = super().__new__(cls, *values, **named)
+        result.intercept_stderr = intercept_stderr
+        return result
+
+    def _asdict(self) -> dict[str, Any]:
+        return super()._asdict() | {"intercept_stderr": self.intercept_stderr}
+
+    def _replace(self, **changes: Any) -> "LinregressResult":
+        return LinregressResult(**self._asdict() | changes)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, intercept_stderr={self.intercept_stderr!r})"
+
+
+def _result(slope: Any, intercept: Any, r: Any, p: Any, stderr: Any, intercept_stderr: Any) -> LinregressResult:
+    result = tuple.__new__(LinregressResult, (slope, intercept, r, p, stderr))  # Skips two Python-level calls.
+    result.intercept_stderr = intercept_stderr
+    return result
+
+
+def _one_sided(two_sided: Any, t: Any, side: int) -> Any:
+    return np.where(t * side > 0, two_sided / 2, 1 - two_sided / 2)
+
+
+def _rearranged(array: NDArray, shape: tuple[int, ...], axes: tuple[int, ...]) -> NDArray:
+    """Broadcast, with `axes` merged into a last one. For one axis this copies nothing."""
+    moved = np.moveaxis(np.broadcast_to(array, shape), axes, range(-len(axes), 0))
+    kept = moved.shape[: moved.ndim - len(axes)]
+    return moved.reshape(*kept, math.prod(moved.shape[len(kept) :]))
+
+
+def _samples(x: NDArray, y: NDArray, axis: Any) -> tuple[NDArray, NDArray, tuple[int, ...]]:
+    """x and y in one shape with the rows last, and the axes that the fit uses up."""
+    for name, array in (("x", x), ("y", y)):
+        if array.dtype.kind not in "biuf":
+            hint = "; fastols.fit takes dates and text as x" if array.dtype.kind != "c" else ""
+            raise TypeError(f"{name} must hold real numbers, found dtype {array.dtype}{hint}")
+    if axis is None:
+        if x.size != y.size:
+            raise ValueError(f"x and y must have the same size, found {x.size} and {y.size}")
+        used = tuple(range(max(x.ndim, y.ndim, 1)))
+        plans = [(array.shape, tuple(range(array.ndim))) for array in (x, y)]
+    else:
+        try:
+            shape = np.broadcast_shapes(x.shape, y.shape, (1,))
+        except ValueError:
+            raise ValueError(f"Array shapes are incompatible for broadcasting. Found {x.shape} and {y.shape}") from None
+        used = normalize_axis_tuple(axis, len(shape), "axis")
+        plans = [(shape, used)] * 2
+    samples = []
+    for array, plan in zip((x, y), plans):
+        sample, mask = _rearranged(np.asarray(array), *plan), getattr(array, "mask", None)
+        samples.append(
+            np.ma.MaskedArray(sample, _rearranged(mask, *plan)) if mask is not None and mask.any() else sample
+        )
+    return samples[0], samples[1], used
+
+
+def _fitted(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
+    """Each slice's REPORTED statistics, n and status, without its missing rows; and whether it had any."""
+    partial = InMemory(Request(x, y, axis=-1)).reduce(Options(), thread_count(None))
+    return statistics(Model(partial), (*REPORTED, finish.COUNT, finish.STATUS)), partial.states[..., MISSING] > 0
+
+
+def _usable(x: NDArray, y: NDArray, slices: NDArray) -> list[Any]:
+    """Some slices of x and y, with every missing row masked in both."""
+    missing = np.ma.filled(np.isnan(x[slices]) | np.isnan(y[slices]), True)
+    return [np.ma.MaskedArray(np.ma.getdata(sample[slices]), missing) for sample in (x, y)]
+
+
+def _rescaled_fit(x: Any, y: Any) -> NDArray:
+    """For values whose squares leave float64: fit them scaled by powers of two, which is exact."""
+    x_power, y_power = (np.frexp(abs(sample).max(-1).filled(0) * 1.0)[1] for sample in (x, y))
+    with np.errstate(all="ignore"):
+        found, _ = _fitted(np.ldexp(x * 1.0, -x_power[:, None]), np.ldexp(y * 1.0, -y_power[:, None]))
+        for row, power in ((0, y_power - x_power), (1, y_power), (4, y_power - x_power), (5, y_power)):
+            found[row] = np.ldexp(found[row], power)
+    return found
+
+
+def _warn_too_small(many: bool, omitted: bool) -> None:
+    # SciPy's own class, so that existing filters still apply. It is private, and older than 1.14 lacks it.
+    category = getattr(importlib.import_module("scipy.stats._axis_nan_policy"), "SmallSampleWarning", RuntimeWarning)
+    warnings.warn(f"{_TOO_SMALL[many, omitted]}; a line needs 2 rows, so the result is NaN.", category, stacklevel=4)
+
+
+def _slices(x: NDArray, y: NDArray, side: int, nan_policy: str) -> NDArray:
+    """The six values of the result for each slice along the last axis."""
+    found, has_nan = _fitted(x, y)
+    if np.ma.isMaskedArray(x) or np.ma.isMaskedArray(y):  # Masked rows are left out under any policy.
+        has_nan = np.asarray((np.ma.filled(np.isnan(x), False) | np.ma.filled(np.isnan(y), False)).any(axis=-1))
+    if nan_policy == "raise" and has_nan.any():
+        raise ValueError("The input contains nan values")
+    _, _, r, t, _, _, n, status = (found[i, ...] for i in range(len(found)))
+    wanted = ~has_nan | (nan_policy == "omit")
+    omitted, many = nan_policy == "omit" and bool(has_nan.any()), x.ndim > 1
+
+    constant = (wanted & (status == finish.CONSTANT_X)).any()
+    infinite, extreme = (wanted & (n > 1) & (status == s) for s in (finish.NON_FINITE, finish.OUT_OF_RANGE))
+    if infinite.any():
+        xs, _ = _usable(x, y, infinite)
+        constant |= (xs.min(axis=-1) == xs.max(axis=-1)).any()
+    if constant:
+        raise ValueError("Cannot calculate a linear regression if all x values are identical")
+    if infinite.any():
+        warnings.warn("invalid value encountered in linregress: x or y is infinite", RuntimeWarning, stacklevel=3)
+    if (wanted & (n < 2)).any() and (omitted or not many or not x.size):
+        _warn_too_small(many, omitted)
+    if extreme.any():
+        found[:, extreme] = _rescaled_fit(*_usable(x, y, extreme))
+
+    # SciPy's conventions: two rows are a certain line, and more rows of equal y have no standard errors.
+    flat, p = np.isnan(r), two_sided_p(t, np.asarray(n - 2))
+    two_rows = (n == 2) & (status == finish.OK)
+    found[3] = np.where(two_rows, flat, _one_sided(p, t, side) if side else p)
+    found[4:6] = np.where(two_rows, 0, np.where(flat, np.nan, found[4:6]))
+    np.copyto(found, np.nan, where=~wanted)
+    return found[:6]
+
+
+def linregress(
+    x: Any,
+    y: Any,
+    alternative: str = "two-sided",
+    *,
+    axis: int | tuple[int, ...] | None = 0,
+    nan_policy: str = "propagate",
+    keepdims: bool = False,
+) -> LinregressResult:
+    """A drop-in for `scipy.stats.linregress`: (slope, intercept, rvalue, pvalue, stderr), and `intercept_stderr`.
+
+    x, y         Arrays of real numbers that broadcast together. Masked rows are left out.
+    alternative  "two-sided", or "less" or "greater" for a slope below or above 0.
+    axis         The axis or axes that hold the rows; None flattens both arrays.
+    nan_policy   "propagate" makes a slice with a NaN all NaN; "omit" drops the row; "raise".
+    keepdims     Whether the fitted axes stay in the result, with length 1.
+    """
+    x, y, side = asanyarray(x), asanyarray(y), _SIDES.get(alternative)
+    if side is None:
+        raise ValueError(f"`alternative` must be 'less', 'greater', or 'two-sided'. Found {alternative!r}")
+    if nan_policy not in _POLICIES:
+        one_of("nan_policy", nan_policy, _POLICIES)
+    answer = not keepdims and axis in (0, -1, None) and fit_plain(x, y, None)
+    if answer and (not answer[1][MISSING] or nan_policy == "omit"):
+        slope, intercept, r, t, stderr, intercept_stderr = report(*answer[1])
+        if t == t:  # Otherwise one of SciPy's special cases applies.
+            p = 2 * stdtr(answer[1][0] - 2, -abs(t))
+            p = float64(_one_sided(p, t, side) if side else p)
+            return _result(
+                float64(slope), float64(intercept), float64(r), p, float64(stderr), float64(intercept_stderr)
+            )
+    x, y, used = _samples(x, y, axis)
+    values = _slices(x, y, side, nan_policy)
+    return _result(*(np.expand_dims(value, used) if keepdims else value for value in values))
