@@ -28,14 +28,14 @@ _FEW_GROUPS = 1024  # Up to here, eight hot slots per group still fit the second
 _SCATTER_COST = 8  # A scattered row takes as long as this many contiguous ones.
 
 
-def _lead(columns: Triple) -> Column:
+def lead_column(columns: Triple) -> Column:
     """The column whose memory order matters most: the one that broadcasts least."""
     return max((columns[1], columns[0]), key=lambda column: sum(map(bool, column.values.strides)))
 
 
 def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
     """The series dimensions sorted with the nearest in memory last, and fused where evenly spaced."""
-    shape, strides = columns[0].shape, _lead(columns).values.strides
+    shape, strides = columns[0].shape, lead_column(columns).values.strides
     order = sorted(range(1, len(shape)), key=lambda d: (shape[d] > 1, -abs(strides[d]) or -math.inf))
     sources = [items for column in columns if column for items in (column.values, column.mask) if items]
     kept, lengths = [0], [shape[0]]
@@ -49,11 +49,11 @@ def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
     return (x, y, w), order  # type: ignore[return-value]
 
 
-def _reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
+def reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
     """States of shape (segments, series, FIELDS)."""
     length, *others = columns[0].shape
     width, segments, described = math.prod(others), len(bounds) - 1, Described(*columns)
-    out, strides = np.empty((segments, width, FIELDS)), _lead(columns).values.strides
+    out, strides = np.empty((segments, width, FIELDS)), lead_column(columns).values.strides
     described.keep(order)
     picks = 0 if order is None else address_of(order)
     short = length < _SHORT_SERIES * segments
@@ -90,14 +90,14 @@ def _reduce_series(columns: Triple, bounds: NDArray, order: NDArray | None, thre
     if len(shape) > 2:
         columns, dimensions = _in_memory_order(columns)
     cuts, owners = chunked(bounds) if shape[0] > CHUNK else (bounds, bounds)
-    states = _reduce_segments(columns, cuts, order, threads)
+    states = reduce_segments(columns, cuts, order, threads)
     if len(cuts) > len(bounds):
         states = merge_by(states, np.arange(len(states)), owners, threads)
     states = states.reshape(len(states), *(shape[d] for d in dimensions), FIELDS)
     return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states
 
 
-def _aligned_zeros(count: int) -> NDArray:
+def aligned_zeros(count: int) -> NDArray:
     floats = np.zeros(count + WIDTH)
     return floats[-address_of(floats) // 8 % WIDTH :][:count]
 
@@ -132,7 +132,7 @@ def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
             scale = slots // grouping.digits[0].size
             first = int(ranges[:, 1].searchsorted(lowest // scale)) * CHUNK
             last = min(int(ranges[:, 0].searchsorted(highest // scale, "right")) * CHUNK, length)
-        hot = _aligned_zeros(((highest - lowest) << copies) * scatter.SLOT)
+        hot = aligned_zeros(((highest - lowest) << copies) * scatter.SLOT)
         tally = np.zeros(len(hot) // scatter.SLOT if columns[2] else 0)
         digits, owned = grouping.described.words, out[part, lowest:highest]
         scatter.reduce_groups(first, last, described.words, digits, lowest, hot, tally, copies, owned)

@@ -230,6 +230,12 @@ ALL = (1 << WIDTH) - 1
 
 
 @intrinsic
+def mask_of(_: Any, byte: Any) -> Any:
+    """The inverse of `bits`."""
+    return _operation(MASK, (types.uint8,), lambda builder, value: builder.bitcast(value, _TRUTHS))
+
+
+@intrinsic
 def has_repeats(_: Any, words: Any, index: Any) -> Any:
     """Whether two of the integers words[index : index + 8] are equal."""
 
@@ -276,6 +282,21 @@ def store_square(_: Any, items: Any, starts: Any, shift: Any, square: Any) -> An
         return cgutils.voidptr_t(None)
 
     return _operation(types.none, (items, starts, types.int64, square), emit)
+
+
+@intrinsic
+def gather(_: Any, items: Any, starts: Any, shift: Any) -> Any:
+    """items[starts[i] + shift] in lane i, by single loads: the CPU's own gather is slower."""
+
+    def emit(builder: Any, *arguments: Any) -> Any:
+        values = _REALS(None)
+        for i, at in enumerate(_square_at(builder, *arguments)):
+            values = builder.insert_element(
+                values, builder.load(builder.bitcast(at, _REALS.element.as_pointer())), _I32(i)
+            )
+        return values
+
+    return _operation(LANES, (items, starts, types.int64), emit)
 
 
 def _square_at(builder: Any, items: Any, starts: Any, shift: Any) -> list[Any]:

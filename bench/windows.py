@@ -1,0 +1,124 @@
+"""One line per row."""
+
+import bottleneck
+import numbagg
+import numpy as np
+import polars as pl
+
+import fastols
+from fastols._results.window_fits import WINDOW_FIELDS
+
+from .table import OURS, line_data, workload
+
+
+def _read(fits):
+    return fits.slope, fits.intercept
+
+
+def _line(covariance, variance, mean, x, y):
+    slope = covariance(x, y) / variance(x)
+    return slope, mean(y) - slope * mean(x)
+
+
+def _numbagg(x, y, window, axis=-1):
+    moving = (numbagg.move_cov, numbagg.move_var, numbagg.move_mean)
+    return _line(*(lambda *a, f=f: f(*a, window=window, axis=axis) for f in moving), x, y)
+
+
+def _from_means(mean, x, y):
+    mean_x, mean_y = mean(x), mean(y)
+    slope = (mean(x * y) - mean_x * mean_y) / (mean(x * x) - mean_x * mean_x)
+    return slope, mean_y - slope * mean_x
+
+
+def _polars(frame, slope, intercept):
+    return frame.lazy().select(slope=slope, intercept=intercept).collect()
+
+
+def _polars_rows(window):
+    covariance = lambda x, y: pl.rolling_cov(x, y, window_size=window)  # noqa: E731
+    return _line(
+        covariance, lambda v: v.rolling_var(window), lambda v: v.rolling_mean(window), pl.col("x"), pl.col("y")
+    )
+
+
+def by_rows(rows, window, n=8_000_000):
+    x, y = line_data(rows(n))
+    frame = pl.DataFrame({"x": x, "y": y})
+    return {
+        OURS: lambda: _read(fastols.rolling(x, y, window)),
+        "numbagg": lambda: _numbagg(x, y, window),
+        "Bottleneck": lambda: _from_means(lambda v: bottleneck.move_mean(v, window), x, y),
+        "Polars": lambda: _polars(frame, *_polars_rows(window)),
+    }
+
+
+def every_statistic(rows):
+    x, y = line_data(rows(2_000_000))
+    stats = [name for name in WINDOW_FIELDS if "pvalue" not in name]
+
+    def peer():
+        (slope, intercept), vx, vy = _numbagg(x, y, 30), numbagg.move_var(x, window=30), numbagg.move_var(y, window=30)
+        mean_x, sxx, syy = numbagg.move_mean(x, window=30), 29 * vx, 29 * vy
+        r2, fitted = slope * slope * vx / vy, intercept + slope * x
+        rss = syy * (1 - r2)
+        sigma = np.sqrt(rss / 28)
+        errors = sigma / np.sqrt(sxx), sigma * np.sqrt(1 / 30 + mean_x * mean_x / sxx)
+        t, quality = slope / errors[0], (np.copysign(np.sqrt(r2), slope), 1 - (1 - r2) * 29 / 28)
+        return slope, intercept, errors, t, t * t, intercept / errors[1], quality, slope * sxx, fitted, y - fitted
+
+    return {OURS: lambda: _read(fastols.rolling(x, y, 30, stats=stats)), "numbagg and NumPy": peer}
+
+
+def interleaved(rows):
+    x, y = line_data(rows(4_000_000))
+    frame = pl.DataFrame({"x": x, "y": y, "ticker": np.random.default_rng(1).integers(0, len(x) // 2500, len(x))})
+    slope, intercept = _polars_rows(250)
+    both = pl.struct(slope=slope, intercept=intercept).over("ticker").struct.unnest()
+    return {
+        OURS: lambda: _read(fastols.rolling("x", "y", 250, data=frame, by="ticker")),
+        "Polars": lambda: _polars(frame, slope.over("ticker"), intercept.over("ticker")),
+        "Polars, one struct": lambda: frame.lazy().select(both).collect(),
+    }
+
+
+def by_time(rows):
+    x, y = line_data(rows(2_000_000))
+    times = np.datetime64("2024-01-01", "us") + np.random.default_rng(1).integers(1, 2 * 10**6, len(x)).cumsum()
+    frame = pl.DataFrame({"x": x, "y": y, "t": times})
+    line = _from_means(lambda v: v.rolling_mean_by("t", "5m"), pl.col("x"), pl.col("y"))
+    return {
+        OURS: lambda: _read(fastols.rolling("x", "y", "5min", on="t", data=frame)),
+        "Polars": lambda: _polars(frame, *line),
+    }
+
+
+def decaying(rows):
+    x, y = line_data(rows(8_000_000))
+    moving = (numbagg.move_exp_nancov, numbagg.move_exp_nanvar, numbagg.move_exp_nanmean)
+    return {
+        OURS: lambda: _read(fastols.ewm(x, y, alpha=0.02)),
+        "numbagg": lambda: _line(*(lambda *a, f=f: f(*a, alpha=0.02) for f in moving), x, y),
+    }
+
+
+def panel(rows):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2500, 1))
+    y = x + rng.normal(size=(2500, rows(8_000_000) // 2500))
+    mean = lambda v: bottleneck.move_mean(v, 250, axis=0)  # noqa: E731
+    return {
+        OURS: lambda: _read(fastols.rolling(x[:, 0], y, 250, axis=0)),
+        "numbagg": lambda: _numbagg(x, y, 250, axis=0),
+        "Bottleneck": lambda: _from_means(mean, x, y),
+    }
+
+
+workload("rolling, 8M rows, window 30", 5, by_rows, window=30)
+workload("rolling, window 5,000", 3, by_rows, window=5000)
+workload("rolling, window 250, 1,600 interleaved groups, 4M rows", 3, interleaved)
+workload("rolling, 5-minute window, 2M rows", 3, by_time)
+workload("ewm, 8M rows", 3, decaying)
+workload("rolling, every statistic but p-values, 2M rows", None, every_statistic)
+workload("rolling, window 250, panel of 2,500 × 3,200", None, panel)
+workload("rolling, 1,000 rows, window 30", None, by_rows, window=30, n=1000)

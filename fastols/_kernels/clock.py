@@ -1,0 +1,72 @@
+"""The column `on`: reading it in order, and comparing its values exactly."""
+
+from math import inf
+
+import numpy as np
+
+from .columns import COLUMN, Block, Rows, item, read, row_at
+from .compiler import inline, routine
+from .memory import Pointer, advance, out_of_line, scratch, to_int
+from .state import moved
+from .strips import SPAN, Job
+
+TIMES = 2 * (SPAN + 8)  # Floats in a buffer for `read_times`.
+Time = tuple[float, float]  # The nearest float, and the remainder.
+
+
+@routine
+def read_times(job: Job, first: int, count: int, buffer: Pointer) -> Block:
+    out_of_line()
+    rows = Rows(0, first, count, job.order, False)
+    return read(advance(job.columns, 3 * COLUMN), rows, buffer, advance(buffer, SPAN + 8), 8)
+
+
+@inline
+def time_at(times: Block, index: int) -> Time:
+    return times.values[index], item(times.low, index, 0.0)
+
+
+@inline
+def elapsed(start: Time, end: Time) -> float:
+    """Exact in its sign."""
+    return (end[0] - start[0]) + (end[1] - start[1])
+
+
+@inline
+def minus(time: Time, span: Time) -> Time:
+    high = time[0] - span[0]
+    taken = high - time[0]  # Knuth's two-sum finds what rounding lost.
+    return moved(high, ((time[0] - (high - taken)) - (span[0] + taken)) + (time[1] - span[1]))
+
+
+@inline
+def is_past(time: Time, cut: Time, inclusive: bool) -> bool:
+    gap = elapsed(cut, time)
+    return gap >= 0.0 if inclusive else gap > 0.0
+
+
+@inline
+def first_past(job: Job, begin: int, end: int, cut: Time, inclusive: bool) -> int:
+    """The first position in begin..end whose time is past `cut`, or `end`. It searches back from `end`."""
+    buffer, jump = scratch(TIMES, np.float64), 1
+    while begin < end:
+        probe = end - jump if 2 * jump < end - begin else (begin + end) >> 1
+        if is_past(time_at(read_times(job, probe, to_int(1), buffer), 0), cut, inclusive):
+            end = probe
+        else:
+            begin = probe + 1
+        jump = 4 * jump if jump < end - begin else jump
+    return end
+
+
+@inline
+def first_disorder(job: Job, times: Block, first: int, count: int, known: int) -> int:
+    """The lowest row among `known` and these whose time is missing, infinite or before the one before it."""
+    before = time_at(times, 0)
+    for i in range(count):
+        time = time_at(times, i)
+        if not (elapsed(before, time) >= 0.0 and abs(time[0]) < inf):
+            row = row_at(job.order, first + i)
+            return row if row < known else known
+        before = time
+    return known

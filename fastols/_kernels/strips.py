@@ -1,0 +1,250 @@
+"""What all moving fits share: strips of results, eight at a time in lanes, read in and written out.
+
+A position is a row's place once the rows are sorted by group. A strip is up to STRIP consecutive positions of one
+group and one series. Each of eight strips takes a lane, so that Welford's update runs on all at once.
+"""
+
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .columns import COLUMN, SIZE, Rows, read, row_at
+from .compiler import inline, routine
+from .finish import (
+    INTERCEPT,
+    OK,
+    SLOPE,
+    STATISTICS,
+    TOO_FEW_ROWS,
+    Covariance,
+    Line,
+    coefficient,
+    distance,
+    fitted,
+    residual,
+    settle,
+    statistic,
+)  # fmt: skip
+from .lanes import WIDTH, Real, load, load_square, repeat, store, store_first, store_square, transpose, where
+from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
+from .state import State, row_state
+from .tables import LANES_STATE, get_lanes, put_lanes
+
+STRIP = 256
+SPAN = 512  # The most rows that a lane reads at once.
+FITTED, RESIDUAL = len(STATISTICS), len(STATISTICS) + 1
+
+# Each lane's integers, WIDTH apart: its series, its group's positions, and the positions to answer now and later.
+SERIES, BEGIN, END, FIRST, COUNT, STOP, STRIP_NUMBER = (WIDTH * i for i in range(7))
+LANE_WORDS = 7 * WIDTH
+
+_PLANE = SPAN * WIDTH + WIDTH  # One field of the rows of eight lanes. The padding avoids cache aliasing.
+ROWS_SIZE = 5 * _PLANE
+_STAGING = 2 * (SPAN + WIDTH)
+_VALUES = STRIP * WIDTH + WIDTH
+SHARED_WORK = (WIDTH + 1) * _STAGING + ROWS_SIZE + 2 * _VALUES + STRIP * LANES_STATE
+_SQUARE = WIDTH * WIDTH
+
+
+class Job(NamedTuple):
+    columns: Pointer  # x, y, the weights and `on`.
+    order: int
+    intercept: bool
+    min_periods: float
+    unit: float
+    wanted: Pointer
+    wanted_count: int
+    detailed: bool  # Whether more is wanted than the slope and the intercept.
+    out: Pointer
+    out_size: int
+    row_step: int
+    series_step: int
+    work: Pointer  # SHARED_WORK floats.
+
+
+class LaneRows(NamedTuple):
+    """Rows of eight lanes. A null field is all zeros, or for the weights all ones."""
+
+    x: Pointer
+    x_low: Pointer
+    y: Pointer
+    y_low: Pointer
+    weights: Pointer
+    x_ahead: int
+    y_ahead: int
+
+
+@inline
+def make_job(
+    columns: NDArray, order: int, model: tuple, wanted: NDArray, out: NDArray, across: bool, work: Pointer
+) -> Job:
+    """`out` is (statistic, series, row), or (statistic, row, series) if `across`."""
+    detailed = False
+    for which in wanted:
+        detailed |= which > INTERCEPT
+    steps = (out.shape[2], 1) if across else (1, out.shape[2])
+    return Job(
+        start_of(columns), order, model[0], model[1], model[2], start_of(wanted), len(wanted), detailed,
+        start_of(out), out.shape[1] * out.shape[2], steps[0], steps[1], work,
+    )  # fmt: skip
+
+
+@inline
+def assign_lanes(lanes: Pointer, batch: int, strips: NDArray, width: int, across: bool) -> int:
+    """Give each lane its strip, a row (first, begin, end, number) of `strips`. Returns the longest's length."""
+    longest = 0
+    for j in range(WIDTH):
+        flat = batch * WIDTH + j
+        live = flat < len(strips) * width
+        outer, inner = divmod(flat if live else 0, width if across else len(strips))
+        strip, lanes[SERIES + j] = (outer, inner) if across else (inner, outer)
+        first, end = strips[strip, 0], strips[strip, 2]
+        count = (STRIP if first + STRIP < end else end - first) if live else 0
+        lanes[FIRST + j], lanes[COUNT + j], lanes[STOP + j] = first, count, first + count
+        lanes[BEGIN + j], lanes[END + j], lanes[STRIP_NUMBER + j] = strips[strip, 1], end, strips[strip, 3]
+        longest = count if count > longest else longest
+    return longest
+
+
+@inline
+def _interleave(starts: Pointer, steps: int, out: Pointer) -> None:
+    for step in range(0, steps, WIDTH):
+        a = transpose(load_square(pointer(0, np.float64), starts, step))
+        at = advance(out, step * WIDTH)
+        store(at, 0, a[0]), store(at, 8, a[1]), store(at, 16, a[2]), store(at, 24, a[3])
+        store(at, 32, a[4]), store(at, 40, a[5]), store(at, 48, a[6]), store(at, 56, a[7])
+
+
+@routine
+def _read_field(
+    job: Job, column: Pointer, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps: int, out: Pointer
+) -> tuple[Pointer, Pointer, int]:
+    out_of_line()
+    none, ahead, has_low = pointer(0, np.float64), 0, False
+    if not column[SIZE]:
+        return none, none, ahead
+    values_at, lows_at, zeros = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), advance(job.work, WIDTH * _STAGING)
+    for j in range(WIDTH):
+        first = firsts[j] if firsts[j] > lanes[BEGIN + j] else lanes[BEGIN + j]
+        last = lasts[j] if lasts[j] < lanes[END + j] else lanes[END + j]
+        before, count = (first - firsts[j], last - first) if last > first else (0, 0)
+        values, lows = advance(job.work, j * _STAGING), advance(job.work, j * _STAGING + SPAN + WIDTH)
+        lows_at[j] = address(zeros) >> 3
+        if count:
+            rows = Rows(lanes[SERIES + j], first, count, job.order, False)
+            block = read(column, rows, advance(values, before), advance(lows, before), 8)
+            ahead = block.ahead
+            if address(block.low):
+                lows_at[j], has_low = address(lows) >> 3, True
+            if count == steps and not address(block.values) & 7:
+                values = block.values
+            elif address(block.values) != address(advance(values, before)):
+                for i in range(count):
+                    values[before + i] = block.values[i]
+        for i in range(before):
+            values[i] = nan
+        for i in range(before + count, steps):
+            values[i] = nan
+        values_at[j] = address(values) >> 3
+    _interleave(values_at, steps, out)
+    if has_low:
+        _interleave(lows_at, steps, advance(out, _PLANE))
+    return out, advance(out, _PLANE) if has_low else none, ahead
+
+
+@inline
+def read_lanes(job: Job, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps: int, out: Pointer) -> LaneRows:
+    """Each lane's positions firsts..lasts, then missing rows up to `steps`. Rows outside its group are missing."""
+    steps = (steps + WIDTH - 1) & -WIDTH
+    w = _read_field(job, advance(job.columns, 2 * COLUMN), lanes, firsts, lasts, steps, out)[0]
+    x, x_low, x_ahead = _read_field(job, job.columns, lanes, firsts, lasts, steps, advance(out, _PLANE))
+    y = _read_field(job, advance(job.columns, COLUMN), lanes, firsts, lasts, steps, advance(out, 3 * _PLANE))
+    return LaneRows(x, x_low, y[0], y[1], w, x_ahead, y[2])
+
+
+@inline
+def _field(values: Pointer, step: int, default: float) -> Real:
+    return load(values, step * WIDTH) if address(values) else repeat(default)
+
+
+@inline
+def row_in_lanes(rows: LaneRows, step: int) -> State:
+    x, y = load(rows.x, step * WIDTH), load(rows.y, step * WIDTH)
+    return row_state(
+        x, _field(rows.x_low, step, 0.0), y, _field(rows.y_low, step, 0.0), _field(rows.weights, step, 1.0)
+    )
+
+
+@inline
+def _areas(job: Job) -> tuple[Pointer, Pointer, Pointer]:
+    """Room for the results' own rows, for two statistics, and for the results' states."""
+    own = advance(job.work, (WIDTH + 1) * _STAGING)
+    return own, advance(own, ROWS_SIZE), advance(own, ROWS_SIZE + 2 * _VALUES)
+
+
+@inline
+def _line(job: Job, state: State) -> Line:
+    s = settle(state, job.intercept, False)
+    status = where(state.n < job.min_periods, TOO_FEW_ROWS, s.status)
+    return Line(status, s.df, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss, s.centre_weight)
+
+
+@inline
+def record(job: Job, step: int, state: State) -> None:
+    """Take the state of each lane's step-th result."""
+    _, values, states = _areas(job)
+    if job.detailed:
+        put_lanes(states, step, state)
+    else:
+        line = _line(job, state)
+        store(values, step * WIDTH, where(line.status == OK, coefficient(SLOPE, line, job.unit), nan))
+        store(values, _VALUES + step * WIDTH, where(line.status == OK, coefficient(INTERCEPT, line, job.unit), nan))
+
+
+@routine
+def _compute(job: Job, which: int, lanes: Pointer, steps: int) -> None:
+    out_of_line()
+    own, values, states = _areas(job)
+    if which < FITTED:
+        for step in range(steps):
+            state = get_lanes(states, step)
+            line = _line(job, state)
+            covariance = Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df)
+            store(values, step * WIDTH, statistic(which, state, line, covariance, job.unit))
+        return
+    lasts = scratch(WIDTH, np.int64)
+    for j in range(WIDTH):
+        lasts[j] = lanes[FIRST + j] + lanes[COUNT + j]
+    rows = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, own)
+    for step in range(steps):
+        line = _line(job, get_lanes(states, step))
+        dx = distance(line, load(rows.x, step * WIDTH), _field(rows.x_low, step, 0.0))
+        miss = residual(line, dx, load(rows.y, step * WIDTH), _field(rows.y_low, step, 0.0))
+        store(values, step * WIDTH, where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan))
+
+
+@routine
+def write_results(job: Job, lanes: Pointer, steps: int) -> None:
+    """Write what `record` took to each lane's positions FIRST..FIRST + COUNT."""
+    out_of_line()
+    starts, turned = scratch(WIDTH, np.int64), scratch(_SQUARE, np.float64)
+    for j in range(WIDTH):
+        starts[j] = j * WIDTH
+    for k in range(job.wanted_count):
+        values, out = _areas(job)[1], advance(job.out, k * job.out_size)
+        if job.detailed:
+            _compute(job, job.wanted[k], lanes, steps)
+        else:
+            values = advance(values, job.wanted[k] * _VALUES)
+        for step in range(0, steps, WIDTH):
+            store_square(turned, starts, 0, transpose(load_square(values, starts, step * WIDTH)))
+            for j in range(WIDTH):
+                first, count = lanes[FIRST + j] + step, lanes[COUNT + j] - step
+                series = advance(out, lanes[SERIES + j] * job.series_step)
+                if job.row_step == 1 and not job.order:
+                    store_first(series, first, load(turned, j * WIDTH), count)
+                else:
+                    for i in range(count if count < WIDTH else WIDTH):
+                        series[row_at(job.order, first + i) * job.row_step] = turned[j * WIDTH + i]

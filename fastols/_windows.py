@@ -1,0 +1,178 @@
+"""`rolling`, `expanding` and `ewm`: one fit for each row."""
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from ._engines.moving import Decay, RowWindow, TimeWindow, Window, moving_statistics
+from ._engines.pool import thread_count
+from ._engines.rows import Rows, prepare
+from ._inputs.column import Column
+from ._inputs.convert import as_column, as_values
+from ._inputs.durations import as_duration, is_duration
+from ._inputs.options import Options, flag, one_of, whole_number
+from ._inputs.request import Request, select
+from ._kernels.finish import STATISTICS
+from ._results.fields import INTEGER_FIELDS, P_VALUES, checked_names
+from ._results.student import two_sided_p
+from ._results.window_fits import WINDOW_FIELDS, WindowFits
+
+_KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
+_INFERENCE = {"slope_stderr", "intercept_stderr", *P_VALUES, *P_VALUES.values(), "f", "df", "sigma", "adj_r2"}
+
+
+class Common(TypedDict, total=False):
+    """The options that all three take: as in `fit`, and `stats` for the fields to compute."""
+
+    data: Any
+    by: Any
+    axis: int | str | None
+    weights: Any
+    intercept: bool
+    per: Any
+    threads: int | None
+    stats: Iterable[str]
+
+
+def rolling(
+    x: Any,
+    y: Any,
+    window: Any = None,
+    *,
+    width: float | None = None,
+    on: Any = None,
+    min_periods: int | None = None,
+    closed: str = "right",
+    center: bool = False,
+    **common: Unpack[Common],
+) -> WindowFits:
+    """A fit for each row, of the rows in the window that ends there.
+
+    window       A number of rows, or a duration of `on`, which defaults to x if that holds dates.
+    width        Instead of `window`, for a numeric `on`: the window's width in its units.
+    min_periods  The usable rows that a window needs. The default is the window for rows, and else 2.
+    closed       "left" leaves out the current row, and those that tie with it.
+    center       For a number of rows: centre the window on the current row, as pandas does.
+    """
+    left, center = one_of("closed", closed, ("right", "left")) == "left", flag("center", center)
+    if (window is None) == (width is None):
+        raise ValueError("give either window (rows or a duration) or width (in the units of a numeric on)")
+    if width is None and not is_duration(window):
+        length = whole_number("window", window, 1)
+        if on is not None:
+            raise ValueError(f"window={length} counts rows, so it takes no on=: give a duration, or width={length}")
+        if min_periods is not None and whole_number("min_periods", min_periods, 0) > length:
+            raise ValueError(f"min_periods={min_periods} is more than window={length}")
+        rows = RowWindow(length, (length - 1) // 2 * center - left)
+        return _move(x, y, None, None, rows, length if min_periods is None else min_periods, common)
+    if center:
+        raise ValueError("center=True needs a window that counts rows")
+    if width is not None and on is None:
+        raise ValueError("width is in the units of on: pass on= too, such as on=x")
+    span = as_duration(window, "window").nanoseconds if width is None else _positive("width", width)
+    clock = ("window", True) if width is None else ("width", False)
+    return _move(x, y, on, clock, TimeWindow(span, left), 2 if min_periods is None else min_periods, common)
+
+
+def expanding(x: Any, y: Any, *, min_periods: int = 2, **common: Unpack[Common]) -> WindowFits:
+    """A fit for each row, of all rows up to it."""
+    return _move(x, y, None, None, RowWindow(1 << 62, 0), min_periods, common)
+
+
+def ewm(
+    x: Any,
+    y: Any,
+    *,
+    halflife: Any = None,
+    span: float | None = None,
+    alpha: float | None = None,
+    on: Any = None,
+    min_periods: int = 2,
+    **common: Unpack[Common],
+) -> WindowFits:
+    """A fit for each row, of all rows up to it, each weighted by 2^(−age / halflife).
+
+    Age is in rows, or in `on`, which defaults to x for a halflife that is a duration. Instead of `halflife`,
+    `span` and `alpha` set a decay by rows as in pandas.
+    """
+    if sum(value is not None for value in (halflife, span, alpha)) != 1:
+        raise ValueError("give exactly one of halflife, span and alpha")
+    if halflife is not None:
+        timed = is_duration(halflife)
+        half = as_duration(halflife, "halflife").nanoseconds if timed else _positive("halflife", halflife)
+        clock = ("halflife", timed) if timed or on is not None else None
+        return _move(x, y, on, clock, Decay(-math.log(2) / half), min_periods, common)
+    if on is not None:
+        raise ValueError("span and alpha decay by rows, so they take no on=: give halflife instead")
+    share = _positive("alpha", alpha) if span is None else 2 / (_positive("span", span) + 1)
+    if share > 1:
+        raise ValueError(
+            f"alpha must be at most 1, found {alpha}" if span is None else f"span must be at least 1, found {span}"
+        )
+    return _move(x, y, None, None, Decay(math.log1p(-share) if share < 1 else -math.inf), min_periods, common)
+
+
+def _positive(name: str, value: Any) -> Fraction:
+    if np.asarray(value).dtype.kind not in "iuf" and type(value) is not Fraction or not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number, found {value!r}")
+    return Fraction(value.item() if isinstance(value, np.generic) else value)
+
+
+def _clock(on: Any, rows: Rows, name: str, needs_times: bool) -> Column:
+    """The column that `name` is measured in."""
+    if on is None and rows.meaning.x_kind not in ("dates", "durations"):
+        raise ValueError(f"{name} is a duration, but x holds no dates: pass them as on=")
+    column = rows.x if on is None else as_column(as_values(on))
+    if column is None:
+        raise TypeError("on must hold dates, durations or numbers, found text or categories")
+    if (on is None and any(column.values.strides[1:])) or (on is not None and column.shape != (rows.length,)):
+        raise ValueError(f"on must be one column of {rows.length} rows, found shape {column.shape}")
+    if rows.length and needs_times != (column.dtype.kind in "mM"):
+        fix = f"give {'width' if name == 'window' else name} as a number" if needs_times else "give a duration instead"
+        raise ValueError(f"{name} doesn't suit an on of {'numbers' if needs_times else 'dates or durations'}: {fix}")
+    return column
+
+
+def _wanted(stats: Iterable[str], window: Window) -> tuple[str, ...]:
+    names = checked_names(stats, WINDOW_FIELDS)
+    if not names:
+        raise ValueError("stats is empty: name at least one, such as 'slope'")
+    if isinstance(window, Decay) and (refused := [name for name in names if name in _INFERENCE]):
+        raise ValueError(f"ewm gives no {', '.join(refused)}: decay weights don't justify inference")
+    return names
+
+
+def _move(
+    x: Any, y: Any, on: Any, clock: tuple[str, bool] | None, window: Window, min_periods: Any, common: Common
+) -> WindowFits:
+    if unknown := common.keys() - Common.__annotations__.keys():
+        raise TypeError(
+            f"unexpected argument {min(unknown)!r}; the shared ones are {', '.join(Common.__annotations__)}"
+        )
+    option: Callable[..., Any] = common.get
+    names, threads = _wanted(option("stats", ("slope", "intercept")), window), thread_count(option("threads"))
+    options, min_periods = (
+        Options.checked(option("intercept", True), option("per"), "omit"),
+        whole_number("min_periods", min_periods, 0),
+    )
+    selection = select(Request(x, y, option("data"), option("by"), option("axis"), option("weights"), on))
+    rows = prepare(selection, threads)
+
+    # A p-value takes the place of its t, and needs df.
+    computed = [P_VALUES.get(name, name) for name in names] + ["df"] * bool(
+        P_VALUES.keys() & names and "df" not in names
+    )
+    wanted, times = [_KERNEL_STATISTICS.index(name) for name in computed], clock and _clock(selection.on, rows, *clock)
+    results = moving_statistics(rows, times, window, wanted, options, min_periods, threads)
+    fields = dict(zip(names, results))
+    for name, values in fields.items():
+        if name in P_VALUES:
+            values[...] = two_sided_p(
+                np.ascontiguousarray(values), np.ascontiguousarray(results[computed.index("df")]), threads=threads
+            )
+        elif name in INTEGER_FIELDS:
+            fields[name] = values.astype(INTEGER_FIELDS[name])
+    return WindowFits(fields, selection.names, rows.layout.axis, selection.index)
