@@ -31,15 +31,21 @@ def _from_means(mean, x, y):
     return slope, mean_y - slope * mean_x
 
 
-def _polars(frame, slope, intercept):
-    return frame.lazy().select(slope=slope, intercept=intercept).collect()
+def _polars_line(frame, moments, over=None):
+    """Each moment is computed once. They are cov and var, or the means xy and xx; and the means mx and my."""
+    c = pl.col
+    if over:
+        table = frame.lazy().select(pl.struct(**moments).over(over).struct.unnest())
+    else:
+        table = frame.lazy().select(**moments)
+    slope = c("cov") / c("var") if "cov" in moments else (c("xy") - c("mx") * c("my")) / (c("xx") - c("mx") * c("mx"))
+    return table.with_columns(slope=slope).select("slope", intercept=c("my") - c("slope") * c("mx")).collect()
 
 
 def _polars_rows(window):
-    covariance = lambda x, y: pl.rolling_cov(x, y, window_size=window)  # noqa: E731
-    return _line(
-        covariance, lambda v: v.rolling_var(window), lambda v: v.rolling_mean(window), pl.col("x"), pl.col("y")
-    )
+    x, y = pl.col("x"), pl.col("y")
+    means = {"mx": x.rolling_mean(window), "my": y.rolling_mean(window)}
+    return {"cov": pl.rolling_cov(x, y, window_size=window), "var": x.rolling_var(window), **means}
 
 
 def by_rows(rows, window, n=8_000_000):
@@ -49,7 +55,7 @@ def by_rows(rows, window, n=8_000_000):
         OURS: lambda: _read(fastols.rolling(x, y, window)),
         "numbagg": lambda: _numbagg(x, y, window),
         "Bottleneck": lambda: _from_means(lambda v: bottleneck.move_mean(v, window), x, y),
-        "Polars": lambda: _polars(frame, *_polars_rows(window)),
+        "Polars": lambda: _polars_line(frame, _polars_rows(window)),
     }
 
 
@@ -73,12 +79,11 @@ def every_statistic(rows):
 def interleaved(rows):
     x, y = line_data(rows(4_000_000))
     frame = pl.DataFrame({"x": x, "y": y, "ticker": np.random.default_rng(1).integers(0, len(x) // 2500, len(x))})
-    slope, intercept = _polars_rows(250)
-    both = pl.struct(slope=slope, intercept=intercept).over("ticker").struct.unnest()
+    each = {name: moment.over("ticker") for name, moment in _polars_rows(250).items()}
     return {
         OURS: lambda: _read(fastols.rolling("x", "y", 250, data=frame, by="ticker")),
-        "Polars": lambda: _polars(frame, slope.over("ticker"), intercept.over("ticker")),
-        "Polars, one struct": lambda: frame.lazy().select(both).collect(),
+        "Polars": lambda: _polars_line(frame, each),
+        "Polars, one struct": lambda: _polars_line(frame, _polars_rows(250), "ticker"),
     }
 
 
@@ -86,10 +91,11 @@ def by_time(rows):
     x, y = line_data(rows(2_000_000))
     times = np.datetime64("2024-01-01", "us") + np.random.default_rng(1).integers(1, 2 * 10**6, len(x)).cumsum()
     frame = pl.DataFrame({"x": x, "y": y, "t": times})
-    line = _from_means(lambda v: v.rolling_mean_by("t", "5m"), pl.col("x"), pl.col("y"))
+    a, b = pl.col("x"), pl.col("y")
+    means = {name: v.rolling_mean_by("t", "5m") for name, v in {"mx": a, "my": b, "xx": a * a, "xy": a * b}.items()}
     return {
         OURS: lambda: _read(fastols.rolling("x", "y", "5min", on="t", data=frame)),
-        "Polars": lambda: _polars(frame, *line),
+        "Polars": lambda: _polars_line(frame, means),
     }
 
 

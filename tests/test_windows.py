@@ -1,5 +1,6 @@
 import pickle
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -44,6 +45,25 @@ def test_every_window_is_its_own_exact_fit(kind, window, weighted):
         return exact(x[rows], y[rows], w[rows])
 
     check_rows(fits, some_rows(2600), truth_at, kind == "tiny start")
+    del options["stats"]  # The slope and the intercept alone take a shorter way.
+    line = fastols.rolling(x, y, window, **options) if window else fastols.expanding(x, y, **options)
+    line = SimpleNamespace(slope=line.slope, intercept=line.intercept, rss=fits.rss)
+    check_rows(line, some_rows(2600), truth_at, kind == "tiny start")
+
+
+@pytest.mark.parametrize("window", [256, 257, 258, 300, 513])
+def test_an_outlier_as_origin_among_equal_values(window):
+    for value in np.linspace(0.1, 0.9, 30):
+        x = np.where(np.arange(1024) % 256 == 0, 1e3 + value, value)
+        y = np.where(np.arange(1024) % 256 == 0, -77.7 * value, 1 / value)
+        slopes, truth = fastols.rolling(x, y, window).slope[window:], exact(x[:2], y[:2])
+        assert abs(slopes / float(truth.slope) - 1).max() < WINDOWS
+
+
+@pytest.mark.parametrize("window", [2, 5, 600])
+def test_y_too_small_to_square_is_never_a_wrong_slope(window):
+    x = np.arange(1000) * 1e-100
+    assert np.isnan(fastols.rolling(x, x * 1e-150, window).slope).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

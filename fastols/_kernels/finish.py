@@ -22,7 +22,7 @@ STATISTICS = (
 # fmt: on
 
 # Sums of squares outside this range have lost digits to underflow, or are about to overflow.
-SMALLEST_SQUARES, _LARGEST_SQUARES = 1e-295, 1e305
+SMALLEST_SQUARES, LARGEST_SQUARES = 1e-295, 1e305
 
 
 class Line(NamedTuple):
@@ -66,8 +66,8 @@ def settle(state: State, intercept: bool, propagate: bool) -> Line:
         centre_weight = x + inf
         df = state.n - 1.0
     syy = muladd(slope * sxx, slope, rss)
-    x_in_range = (sxx >= SMALLEST_SQUARES) & (sxx < _LARGEST_SQUARES)
-    y_in_range = ((syy >= SMALLEST_SQUARES) | ((rss == 0.0) & (slope == 0.0))) & (syy < _LARGEST_SQUARES)
+    x_in_range = (sxx >= SMALLEST_SQUARES) & (sxx < LARGEST_SQUARES)
+    y_in_range = ((syy >= SMALLEST_SQUARES) | ((rss == 0.0) & (slope == 0.0))) & (syy < LARGEST_SQUARES)
     status = where(x_in_range & y_in_range, OK, OUT_OF_RANGE)
     status = where(sxx == 0.0, CONSTANT_X, status)
     status = where(df < 0.0, TOO_FEW_ROWS, status)

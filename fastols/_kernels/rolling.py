@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .clock import TIMES, Time, elapsed, first_disorder, first_past, is_past, minus, read_times, time_at
 from .compiler import inline, kernel, routine
 from .lanes import ALL, WIDTH, Truth, gather, mask_of, repeat, where
-from .memory import Pointer, advance, out_of_line, prefetch, scratch, start_of
+from .memory import Pointer, address, advance, out_of_line, prefetch, scratch, start_of
 from .ranges import range_state
 from .state import State, add_point, empty_state, merge
 from .strips import (
@@ -39,6 +39,7 @@ from .strips import (
     write_results,
 )  # fmt: skip
 from .tables import LANES_STATE, get_lanes, put, put_lanes
+from .window_sums import record_by_sums
 
 IN_ORDER = 1 << 62  # No row is out of order.
 _SCAN = (SPAN + 1) * LANES_STATE + WIDTH
@@ -166,8 +167,11 @@ def _answer(job: Job, lanes: Pointer, plan: Pointer, pivots: Pointer, timed: boo
         )
         put(before, steps * LANES_STATE + j, WIDTH, middle)
         results = lanes[COUNT + j] if lanes[COUNT + j] > results else results
-    _scan(head, tail, steps, pivots, before, after)
-    for step in range(results):
+    simple = job.intercept and not (timed or job.detailed or address(head.weights))
+    recorded = simple and record_by_sums(job, head, tail, steps, (pivots, advance(pivots, _TAIL_PIVOTS)), before)
+    if not recorded:
+        _scan(head, tail, steps, pivots, before, after)
+    for step in range(0 if recorded else results):
         if timed:
             a = _gathered(before, advance(plan, _HEAD_AT + step * WIDTH))
             b = _gathered(after, advance(plan, _TAIL_AT + step * WIDTH))

@@ -165,7 +165,7 @@ def read_lanes(job: Job, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps:
 
 
 @inline
-def _field(values: Pointer, step: int, default: float) -> Real:
+def field_at(values: Pointer, step: int, default: float) -> Real:
     return load(values, step * WIDTH) if address(values) else repeat(default)
 
 
@@ -173,7 +173,7 @@ def _field(values: Pointer, step: int, default: float) -> Real:
 def row_in_lanes(rows: LaneRows, step: int) -> State:
     x, y = load(rows.x, step * WIDTH), load(rows.y, step * WIDTH)
     return row_state(
-        x, _field(rows.x_low, step, 0.0), y, _field(rows.y_low, step, 0.0), _field(rows.weights, step, 1.0)
+        x, field_at(rows.x_low, step, 0.0), y, field_at(rows.y_low, step, 0.0), field_at(rows.weights, step, 1.0)
     )
 
 
@@ -192,15 +192,22 @@ def _line(job: Job, state: State) -> Line:
 
 
 @inline
+def record_line(job: Job, step: int, slope: Real, intercept: Real) -> None:
+    """Take each lane's step-th result, for a job that is not `detailed`."""
+    values = _areas(job)[1]
+    store(values, step * WIDTH, slope)
+    store(values, _VALUES + step * WIDTH, intercept)
+
+
+@inline
 def record(job: Job, step: int, state: State) -> None:
     """Take the state of each lane's step-th result."""
-    _, values, states = _areas(job)
     if job.detailed:
-        put_lanes(states, step, state)
+        put_lanes(_areas(job)[2], step, state)
     else:
         line = _line(job, state)
-        store(values, step * WIDTH, where(line.status == OK, coefficient(SLOPE, line, job.unit), nan))
-        store(values, _VALUES + step * WIDTH, where(line.status == OK, coefficient(INTERCEPT, line, job.unit), nan))
+        slope, intercept = coefficient(SLOPE, line, job.unit), coefficient(INTERCEPT, line, job.unit)
+        record_line(job, step, where(line.status == OK, slope, nan), where(line.status == OK, intercept, nan))
 
 
 @routine
@@ -220,8 +227,8 @@ def _compute(job: Job, which: int, lanes: Pointer, steps: int) -> None:
     rows = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, own)
     for step in range(steps):
         line = _line(job, get_lanes(states, step))
-        dx = distance(line, load(rows.x, step * WIDTH), _field(rows.x_low, step, 0.0))
-        miss = residual(line, dx, load(rows.y, step * WIDTH), _field(rows.y_low, step, 0.0))
+        dx = distance(line, load(rows.x, step * WIDTH), field_at(rows.x_low, step, 0.0))
+        miss = residual(line, dx, load(rows.y, step * WIDTH), field_at(rows.y_low, step, 0.0))
         store(values, step * WIDTH, where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan))
 
 

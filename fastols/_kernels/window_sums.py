@@ -1,0 +1,101 @@
+"""`rolling`'s two scans by shifted sums, four times as fast, for the cases where those meet the same bound.
+
+The sums are taken about a row that the window itself holds, or about the mean of its middle range. At most one strip
+of rows is added to them, so centring cancels at most a factor of STRIP. That leaves 12 digits of the slope and the
+intercept, but none of a small RSS, and a row of low weight would be no safe origin: all else takes full states.
+"""
+
+from math import inf, nan
+from typing import NamedTuple
+
+from .compiler import inline, routine
+from .finish import LARGEST_SQUARES, SMALLEST_SQUARES
+from .lanes import WIDTH, Real, Truth, bits, load, mask_of, muladd, repeat, where
+from .memory import Pointer, advance, out_of_line, prefetch
+from .state import State
+from .strips import Job, LaneRows, field_at, record_line
+from .tables import LANES_STATE, get_lanes, put_lanes
+
+_TINY_STEP = 1e-150  # A smaller dy could underflow in dx·dy.
+
+
+class _Sums(NamedTuple):
+    n: Real
+    x: Real
+    x_low: Real
+    y: Real
+    y_low: Real
+    dx: Real
+    dy: Real
+    dx_dx: Real
+    dx_dy: Real
+
+
+@inline
+def _add_row(s: _Sums, rows: LaneRows, step: int, pivot: Truth) -> tuple[_Sums, Truth]:
+    """The sums with one more row, or empty at a pivot; and where that row's dy is too small to trust."""
+    x, y = load(rows.x, step * WIDTH), load(rows.y, step * WIDTH)
+    x_low, y_low = field_at(rows.x_low, step, 0.0), field_at(rows.y_low, step, 0.0)
+    used, empty = (x == x) & (y == y), s.n == 0.0
+    x0, x0_low = where(empty, x, s.x), where(empty, x_low, s.x_low)
+    y0, y0_low = where(empty, y, s.y), where(empty, y_low, s.y_low)
+    dx, dy = where(used, (x - x0) + (x_low - x0_low), 0.0), where(used, (y - y0) + (y_low - y0_low), 0.0)
+    added = _Sums(
+        where(pivot, 0.0, where(used, s.n + 1.0, s.n)), x0, x0_low, y0, y0_low,
+        where(pivot, 0.0, s.dx + dx), where(pivot, 0.0, s.dy + dy),
+        where(pivot, 0.0, muladd(dx, dx, s.dx_dx)), where(pivot, 0.0, muladd(dx, dy, s.dx_dy)),
+    )  # fmt: skip
+    return added, (abs(dy) < _TINY_STEP) & (dy != 0.0)
+
+
+@inline
+def _line(job: Job, a: _Sums, b: _Sums) -> tuple[Real, Real]:
+    """The slope and the intercept of the rows of both, from their sums about one origin."""
+    from_a, n = a.n > 0.0, a.n + b.n
+    both = from_a & (b.n > 0.0)
+    gap_x, gap_y = (
+        where(both, (b.x - a.x) + (b.x_low - a.x_low), 0.0),
+        where(both, (b.y - a.y) + (b.y_low - a.y_low), 0.0),
+    )
+    b_dx, b_dy = muladd(b.n, gap_x, b.dx), muladd(b.n, gap_y, b.dy)
+    dx, dy, share = a.dx + b_dx, a.dy + b_dy, 1.0 / n
+    mean_dx = dx * share
+    sxx = muladd(-mean_dx, dx, muladd(gap_x, b.dx + b_dx, a.dx_dx + b.dx_dx))
+    sxy = muladd(-mean_dx, dy, muladd(gap_x, b_dy, muladd(gap_y, b.dx, a.dx_dy + b.dx_dy)))
+    slope = sxy / sxx
+    ok = (n >= job.min_periods) & (sxx >= SMALLEST_SQUARES) & (sxx < LARGEST_SQUARES) & (abs(slope) < inf)
+    slope = where(ok, slope + 0.0, nan)
+    rest = muladd(-slope, mean_dx + where(from_a, a.x_low, b.x_low), muladd(dy, share, where(from_a, a.y_low, b.y_low)))
+    return slope * job.unit, muladd(-slope, where(from_a, a.x, b.x), where(from_a, a.y, b.y)) + rest
+
+
+@routine
+def record_by_sums(job: Job, head: LaneRows, tail: LaneRows, steps: int, pivots: tuple, before: Pointer) -> bool:
+    """Record each window of rows. before[steps] holds the middle ranges' states. Returns whether the sums held."""
+    out_of_line()
+    middle, zero = get_lanes(before, steps), repeat(0.0)
+    sxy = middle.slope * middle.sxx
+    syy = muladd(sxy, middle.slope, middle.rss)
+    doubts = bits((syy > 0.0) & (syy < SMALLEST_SQUARES))
+    sxx = where(middle.weight < inf, middle.sxx, nan)
+    s = _Sums(middle.n, middle.x, middle.x_low, middle.y, middle.y_low, zero, zero, sxx, sxy)
+    tiny = zero > 0.0
+    for step in range(steps - 1, -1, -1):
+        prefetch(tail.x_ahead + 64 * (steps - 1 - step))
+        s, small = _add_row(s, head, step, mask_of(pivots[0][step]))
+        put_lanes(before, step, State(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], zero))
+        tiny = tiny | small
+    s = _Sums(zero, zero, zero, zero, zero, zero, zero, zero, zero)
+    for step in range(steps):
+        prefetch(tail.y_ahead + 64 * step)
+        p = advance(before, step * LANES_STATE)
+        a = _Sums(
+            load(p, 0), load(p, 8), load(p, 16), load(p, 24), load(p, 32), load(p, 40), load(p, 48), load(p, 56),
+            load(p, 64),
+        )  # fmt: skip
+        slope, intercept = _line(job, a, s)
+        record_line(job, step, slope, intercept)
+        gap = abs((s.y - a.y) + (s.y_low - a.y_low))
+        s, small = _add_row(s, tail, step, mask_of(pivots[1][step + 1]))
+        tiny = tiny | small | (gap < _TINY_STEP) & (gap != 0.0)
+    return not (doubts | bits(tiny))
