@@ -3,7 +3,14 @@
 import importlib
 from typing import Any
 
-_EXTRAS = {"matplotlib": "plot", "pyarrow": "files", "duckdb": "files", "tqdm": "files", "dask": "dask"}
+_EXTRAS = {
+    "matplotlib": "plot",
+    "pyarrow": "files",
+    "duckdb": "files",
+    "tqdm": "files",
+    "dask": "dask",
+    "numba_cuda": "cuda",
+}
 
 
 def require(module: str, purpose: str) -> Any:

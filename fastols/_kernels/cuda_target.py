@@ -1,0 +1,45 @@
+"""Plain Python functions as CUDA kernels.
+
+`state.py` is registered with Numba's CPU target, under options that its CUDA target lacks. So a kernel, and
+every function that it reaches, is bound anew here: the same code objects, with globals that name device
+functions. That also lets a caller exchange a function, which is how each dtype gets its reader.
+"""
+
+import functools
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from numba import config, cuda
+
+Array = Any  # One-dimensional, in device memory.
+Choices = tuple[tuple[str, Callable[..., Any]], ...]  # Global names, and the functions to put in their place.
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+
+
+def rebound(kernel: Any, choices: Choices, helper: Callable[[Any], Any]) -> Any:
+    """A copy of `kernel` that calls helper(f) wherever it would call a function f, at any depth."""
+    chosen, namespaces = dict(choices), {}  # type: ignore[var-annotated]
+
+    def copy(function: Any) -> Any:
+        namespace = namespaces.setdefault(function.__module__, dict(function.__globals__))
+        for name in function.__code__.co_names:
+            called = chosen.get(name, function.__globals__.get(name))
+            if isinstance(called, FunctionType):
+                namespace[name] = wrapped(called)
+        return FunctionType(function.__code__, namespace)
+
+    wrapped = functools.cache(lambda function: helper(copy(function)))
+    return copy(kernel)
+
+
+def _device_function(function: Any) -> Any:
+    # The simulator runs plain functions as they are, and several times faster.
+    return function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
+
+
+@functools.cache
+def device_kernel(kernel: Any, choices: Choices, device: int) -> Any:
+    """It compiles at its first launch, for the architecture of the device in use: hence one for each."""
+    return cuda.jit(rebound(kernel, choices, _device_function))
