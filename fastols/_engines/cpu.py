@@ -5,6 +5,7 @@ Work is cut by the data's size alone and merged in a fixed order, so the bits do
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, thr
         run = others[-1]
 
         def task(first: int, last: int) -> None:
-            work = np.zeros(across.workspace_size(length, run))
+            work = aligned(across.workspace_size(length, run), np.zeros)
             across.reduce_across(first, last, described.words, bounds, picks, run, work, out)
 
         pool.run_ranges(task, segments * (width // run) * -(-run // across.STRIP), 2 * length * width, threads)
@@ -97,8 +98,9 @@ def _reduce_series(columns: Triple, bounds: NDArray, order: NDArray | None, thre
     return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states
 
 
-def aligned_zeros(count: int) -> NDArray:
-    floats = np.zeros(count + WIDTH)
+def aligned(count: int, allocate: Callable[[int], NDArray] = np.empty) -> NDArray:
+    """Floats that start on a cache line."""
+    floats = allocate(count + WIDTH)
     return floats[-address_of(floats) // 8 % WIDTH :][:count]
 
 
@@ -132,7 +134,7 @@ def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
             scale = slots // grouping.digits[0].size
             first = int(ranges[:, 1].searchsorted(lowest // scale)) * CHUNK
             last = min(int(ranges[:, 0].searchsorted(highest // scale, "right")) * CHUNK, length)
-        hot = aligned_zeros(((highest - lowest) << copies) * scatter.SLOT)
+        hot = aligned(((highest - lowest) << copies) * scatter.SLOT, np.zeros)
         tally = np.zeros(len(hot) // scatter.SLOT if columns[2] else 0)
         digits, owned = grouping.described.words, out[part, lowest:highest]
         scatter.reduce_groups(first, last, described.words, digits, lowest, hot, tally, copies, owned)

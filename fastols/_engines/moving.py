@@ -15,7 +15,7 @@ from .._kernels.lanes import WIDTH
 from .._kernels.state import FIELDS
 from .._kernels.strips import STRIP
 from . import pool
-from .cpu import Triple, aligned_zeros, lead_column, reduce, reduce_segments
+from .cpu import Triple, aligned, lead_column, reduce, reduce_segments
 from .partial import Meaning
 from .rows import Rows
 from .sources import Source
@@ -55,10 +55,13 @@ class _Positions(NamedTuple):
 
 
 def _positions(rows: Rows) -> _Positions:
-    order, bounds = rows.grouping.sort()[:2] if rows.grouping else (None, np.array([0, rows.length]))
-    sizes = np.diff(bounds)
-    if order is not None and np.array_equal(order[bounds[1:] - 1], bounds[1:] - 1):
-        order = None  # Each group's last row is in its place, so all rows are.
+    if not rows.grouping:
+        strips = np.zeros((-(-rows.length // STRIP), 4), np.int64)
+        strips[:, 0], strips[:, 2], strips[:, 3] = np.arange(0, rows.length, STRIP), rows.length, np.arange(len(strips))
+        return _Positions(None, strips, strips, rows.length)
+    by_group, bounds, _ = rows.grouping.sort()
+    # If each group's last row is in its place, all rows are.
+    sizes, order = np.diff(bounds), None if np.array_equal(by_group[bounds[1:] - 1], bounds[1:] - 1) else by_group
     counts = -(-sizes // STRIP)
     begins, numbers = bounds[:-1].repeat(counts), np.arange(counts.sum())
     firsts = begins + (numbers - (counts.cumsum() - counts).repeat(counts)) * STRIP
@@ -139,7 +142,7 @@ def moving_statistics(
             kernel: Callable[..., int], work: int, *arguments: Any, shared: Any = shared, _: Any = described
         ) -> None:
             def task(first: int, last: int, _: Any = _) -> int:
-                return kernel(first, last, *shared, aligned_zeros(work), *arguments)
+                return kernel(first, last, *shared, aligned(work), *arguments)
 
             batches = -(-len(shared[2]) * width // WIDTH)
             row = min(pool.run_ranges(task, batches, length * width * _ROWS_PER_RESULT, threads))
@@ -149,5 +152,5 @@ def moving_statistics(
 
         _run_window(run, window, (rows.x, y, rows.weights), at, on is not None, threads)
     shaped = (out if across else out.swapaxes(2, 3)).reshape(*out.shape[:2], *rows.layout.shape)
-    shaped = np.moveaxis(shaped, 2, 2 + rows.layout.axis)
+    shaped = np.moveaxis(shaped, 2, 2 + rows.layout.axis) if rows.layout.axis else shaped
     return np.moveaxis(shaped, 0, -1) if rows.meaning.names.series else shaped[0]

@@ -42,6 +42,7 @@ from .tables import LANES_STATE, get_lanes, put, put_lanes
 from .window_sums import record_by_sums
 
 IN_ORDER = 1 << 62  # No row is out of order.
+_SHORT_MIDDLE = 64
 _SCAN = (SPAN + 1) * LANES_STATE + WIDTH
 WORK = SHARED_WORK + 2 * ROWS_SIZE + 2 * _SCAN
 
@@ -57,15 +58,18 @@ _PIVOTS = 2 * _TAIL_PIVOTS
 @inline
 def _plan_rows(lanes: Pointer, steps: int, window: int, shift: int, plan: Pointer, pivots: Pointer) -> None:
     """hi = position + 1 + shift, and lo = hi − window, also beyond the group: so all lanes keep in step."""
+    last_pivot = steps // (window + 1) * (window + 1)
+    # A short middle range is quicker scanned with the head.
+    head_steps = (last_pivot + window + WIDTH - 1) & -WIDTH if last_pivot + window <= steps + _SHORT_MIDDLE else steps
     for pivot in range(0, steps + 1, window + 1):
         pivots[_TAIL_PIVOTS + pivot] = ALL
-        if pivot + window <= steps:
+        if pivot + window <= head_steps:
             pivots[pivot + window] = ALL
     for j in range(WIDTH):
         tail = lanes[FIRST + j] + 1 + shift
-        plan[_HEAD + j], plan[_HEAD_END + j] = tail - window, tail - window + steps
+        plan[_HEAD + j], plan[_HEAD_END + j] = tail - window, tail - window + head_steps
         plan[_TAIL + j], plan[_TAIL_END + j] = tail, tail + steps
-        plan[_LAST_PIVOT + j] = tail + steps // (window + 1) * (window + 1)
+        plan[_LAST_PIVOT + j] = tail + last_pivot
 
 
 @routine
@@ -158,7 +162,7 @@ def _answer(job: Job, lanes: Pointer, plan: Pointer, pivots: Pointer, timed: boo
     head_steps, tail_steps, results = _longest(plan, _HEAD, _HEAD_END), _longest(plan, _TAIL, _TAIL_END), 0
     steps = head_steps if head_steps > tail_steps else tail_steps
     head = read_lanes(job, lanes, advance(plan, _HEAD), advance(plan, _HEAD_END), steps, rows)
-    tail = read_lanes(job, lanes, advance(plan, _TAIL), advance(plan, _TAIL_END), steps, advance(rows, ROWS_SIZE))
+    tail = read_lanes(job, lanes, advance(plan, _TAIL), advance(plan, _TAIL_END), tail_steps, advance(rows, ROWS_SIZE))
     for j in range(WIDTH):
         first = plan[_HEAD_END + j] if plan[_HEAD_END + j] > lanes[BEGIN + j] else lanes[BEGIN + j]
         last = plan[_LAST_PIVOT + j] if plan[_LAST_PIVOT + j] < lanes[END + j] else lanes[END + j]
@@ -168,7 +172,9 @@ def _answer(job: Job, lanes: Pointer, plan: Pointer, pivots: Pointer, timed: boo
         put(before, steps * LANES_STATE + j, WIDTH, middle)
         results = lanes[COUNT + j] if lanes[COUNT + j] > results else results
     simple = job.intercept and not (timed or job.detailed or address(head.weights))
-    recorded = simple and record_by_sums(job, head, tail, steps, (pivots, advance(pivots, _TAIL_PIVOTS)), before)
+    recorded = simple and record_by_sums(
+        job, head, tail, (steps, results), (pivots, advance(pivots, _TAIL_PIVOTS)), before
+    )
     if not recorded:
         _scan(head, tail, steps, pivots, before, after)
     for step in range(0 if recorded else results):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import COLUMN, SIZE, Rows, read, row_at
+from .columns import ADDRESS, COLUMN, FLOAT_SIZE, SIZE, STRIDE, Rows, read, row_at, series_offset, series_stride
 from .compiler import inline, routine
 from .finish import (
     INTERCEPT,
@@ -27,8 +27,20 @@ from .finish import (
     settle,
     statistic,
 )  # fmt: skip
-from .lanes import WIDTH, Real, load, load_square, repeat, store, store_first, store_square, transpose, where
-from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
+from .lanes import (
+    WIDTH,
+    Real,
+    load,
+    load_first,
+    load_square,
+    repeat,
+    store,
+    store_first,
+    store_square,
+    transpose,
+    where,
+)
+from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
 from .state import State, row_state
 from .tables import LANES_STATE, get_lanes, put_lanes
 
@@ -81,6 +93,8 @@ def make_job(
     columns: NDArray, order: int, model: tuple, wanted: NDArray, out: NDArray, across: bool, work: Pointer
 ) -> Job:
     """`out` is (statistic, series, row), or (statistic, row, series) if `across`."""
+    for i in range(_STAGING):
+        work[WIDTH * _STAGING + i] = 0.0  # The low parts of lanes that have none.
     detailed = False
     for which in wanted:
         detailed |= which > INTERCEPT
@@ -117,6 +131,33 @@ def _interleave(starts: Pointer, steps: int, out: Pointer) -> None:
         store(at, 32, a[4]), store(at, 40, a[5]), store(at, 48, a[6]), store(at, 56, a[7])
 
 
+@inline
+def _side_by_side(lanes: Pointer) -> bool:
+    """Whether the lanes hold the same positions of eight consecutive series."""
+    together = True
+    for j in range(1, WIDTH):
+        together &= (lanes[SERIES + j] == lanes[SERIES] + j) & (lanes[FIRST + j] == lanes[FIRST])
+        together &= lanes[COUNT + j] == lanes[COUNT]
+    return together
+
+
+@inline
+def _copy_side_by_side(
+    job: Job, column: Pointer, lanes: Pointer, first: int, last: int, steps: int, out: Pointer
+) -> None:
+    corner = column[ADDRESS] + series_offset(column, lanes[SERIES])
+    for step in range(steps):
+        values = repeat(nan)
+        if lanes[BEGIN] <= first + step < lanes[END] and first + step < last:
+            at = corner + row_at(job.order, first + step) * column[STRIDE]
+            prefetch(at + 128)
+            if column[SIZE] == 8:
+                values = load(pointer(at, np.float64), 0)
+            else:
+                values = load_first(pointer(at, np.float32), 0, WIDTH)
+        store(out, step * WIDTH, values)
+
+
 @routine
 def _read_field(
     job: Job, column: Pointer, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps: int, out: Pointer
@@ -125,6 +166,14 @@ def _read_field(
     none, ahead, has_low = pointer(0, np.float64), 0, False
     if not column[SIZE]:
         return none, none, ahead
+    adjacent = series_stride(column) == column[FLOAT_SIZE] > 0 and _side_by_side(lanes)
+    for j in range(WIDTH - 1 if adjacent else 0):
+        adjacent &= (
+            series_offset(column, lanes[SERIES] + j + 1) - series_offset(column, lanes[SERIES] + j) == column[SIZE]
+        )
+    if adjacent:
+        _copy_side_by_side(job, column, lanes, firsts[0], lasts[0], steps, out)
+        return out, none, ahead
     values_at, lows_at, zeros = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), advance(job.work, WIDTH * _STAGING)
     for j in range(WIDTH):
         first = firsts[j] if firsts[j] > lanes[BEGIN + j] else lanes[BEGIN + j]
@@ -239,13 +288,18 @@ def write_results(job: Job, lanes: Pointer, steps: int) -> None:
     starts, turned = scratch(WIDTH, np.int64), scratch(_SQUARE, np.float64)
     for j in range(WIDTH):
         starts[j] = j * WIDTH
+    together = job.series_step == 1 and _side_by_side(lanes)
     for k in range(job.wanted_count):
         values, out = _areas(job)[1], advance(job.out, k * job.out_size)
         if job.detailed:
             _compute(job, job.wanted[k], lanes, steps)
         else:
             values = advance(values, job.wanted[k] * _VALUES)
-        for step in range(0, steps, WIDTH):
+        for step in range(lanes[COUNT] if together else 0):
+            at = row_at(job.order, lanes[FIRST] + step) * job.row_step + lanes[SERIES]
+            prefetch(address(out) + 8 * at + 128)
+            store(out, at, load(values, step * WIDTH))
+        for step in range(0, 0 if together else steps, WIDTH):
             store_square(turned, starts, 0, transpose(load_square(values, starts, step * WIDTH)))
             for j in range(WIDTH):
                 first, count = lanes[FIRST + j] + step, lanes[COUNT + j] - step

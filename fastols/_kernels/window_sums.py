@@ -70,23 +70,26 @@ def _line(job: Job, a: _Sums, b: _Sums) -> tuple[Real, Real]:
 
 
 @routine
-def record_by_sums(job: Job, head: LaneRows, tail: LaneRows, steps: int, pivots: tuple, before: Pointer) -> bool:
-    """Record each window of rows. before[steps] holds the middle ranges' states. Returns whether the sums held."""
+def record_by_sums(job: Job, head: LaneRows, tail: LaneRows, steps: tuple, pivots: tuple, before: Pointer) -> bool:
+    """Record each window, and return whether the sums held. `steps` and `pivots` are the head's, then the tail's.
+
+    The middle ranges' states lie at before[the head's steps].
+    """
     out_of_line()
-    middle, zero = get_lanes(before, steps), repeat(0.0)
+    middle, zero = get_lanes(before, steps[0]), repeat(0.0)
     sxy = middle.slope * middle.sxx
     syy = muladd(sxy, middle.slope, middle.rss)
     doubts = bits((syy > 0.0) & (syy < SMALLEST_SQUARES))
     sxx = where(middle.weight < inf, middle.sxx, nan)
     s = _Sums(middle.n, middle.x, middle.x_low, middle.y, middle.y_low, zero, zero, sxx, sxy)
     tiny = zero > 0.0
-    for step in range(steps - 1, -1, -1):
-        prefetch(tail.x_ahead + 64 * (steps - 1 - step))
+    for step in range(steps[0] - 1, -1, -1):
+        prefetch(tail.x_ahead + 64 * (steps[0] - 1 - step))
         s, small = _add_row(s, head, step, mask_of(pivots[0][step]))
         put_lanes(before, step, State(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], zero))
         tiny = tiny | small
     s = _Sums(zero, zero, zero, zero, zero, zero, zero, zero, zero)
-    for step in range(steps):
+    for step in range(steps[1]):
         prefetch(tail.y_ahead + 64 * step)
         p = advance(before, step * LANES_STATE)
         a = _Sums(
