@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 import fastols
 
-from .table import OURS, line_data, slow, workload
+from .one_fit import bare_read
+from .table import FLOOR, OURS, line_data, slow, workload
 
 
 def _both(x, y, **options):
@@ -16,7 +17,8 @@ def _both(x, y, **options):
 
 
 def one_line(rows, n, kind=np.asarray):
-    return _both(*map(kind, line_data(rows(n))))
+    x, y = map(kind, line_data(rows(n)))
+    return _both(x, y) | ({FLOOR: lambda: bare_read(x, y)} if n >= 10**7 else {})
 
 
 def slices(rows):

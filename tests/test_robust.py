@@ -1,9 +1,20 @@
+import functools
+import itertools
+import tracemalloc
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import fastols
+from fastols import _api
+from fastols._engines.sources import InMemory, Source
+from fastols._inputs.request import Request
 
+from . import reference
 from .hard_data import hard_rows
 
 TYPES = [("HC0", None), ("HC1", None), ("HC2", None), ("HC3", None), ("HAC", 0), ("HAC", 1), ("HAC", 7), ("HAC", 90)]
@@ -55,6 +66,88 @@ def test_groups_and_series_match_single_fits(cov_type, lags, n):
         assert errors(named[i, 1]) == pytest.approx(errors(both[i, 2]))
 
 
+def exact_slope_stderr(x, y, cov_type, lags):
+    truth = reference.exact(x, y)
+    dx = [Fraction(value) - truth.centre_x for value in x.tolist()]
+    e = [Fraction(b) - truth.predict(a) for a, b in zip(x.tolist(), y.tolist())]
+    free = [1 - Fraction(1, truth.n) - d * d / truth.sxx for d in dx]
+    power = {"HC2": 1, "HC3": 2}.get(cov_type, 0)
+    meat = sum((d * r) ** 2 / f**power for d, r, f in zip(dx, e, free))
+    for lag in range(1, (lags or 0) + 1):
+        products = (dx[t] * e[t] * dx[t - lag] * e[t - lag] for t in range(lag, truth.n))
+        meat += 2 * (1 - Fraction(lag, lags + 1)) * sum(products)
+    return reference.root(meat / truth.sxx**2 * (Fraction(truth.n, truth.n - 2) if cov_type == "HC1" else 1))
+
+
+@pytest.mark.parametrize("cov_type, lags", TYPES)
+def test_agrees_with_exact_arithmetic_under_large_offsets(cov_type, lags):
+    x, y, _ = uneven_rows(40)
+    x, y = (x * 1000).astype(np.int64) + 2**60, y + 1e12
+    found = fastols.fit(x, y, cov_type=cov_type, lags=lags).slope_stderr
+    assert found == pytest.approx(exact_slope_stderr(x, y, cov_type, lags), rel=1e-13, abs=0)
+
+
+class Chunks(Source):
+    """Rows that are only ever seen a chunk at a time, as those of files are."""
+
+    def __init__(self, request, cuts):
+        self.request, self.cuts = request, [0, *sorted(cuts), len(request.x)]
+
+    def reduce(self, options, threads):
+        return InMemory(self.request).reduce(options, threads)
+
+    def fold(self, task, join, threads):
+        columns = {name: getattr(self.request, name) for name in ("x", "y", "by", "weights")}
+        chunks = [{k: v if v is None else v[a:b] for k, v in columns.items()} for a, b in itertools.pairwise(self.cuts)]
+        return functools.reduce(join, [task(Request(**chunk), (), threads) for chunk in chunks])
+
+
+@settings(max_examples=250)
+@given(
+    st.sampled_from([*TYPES, ("HAC", 2), ("HAC", 3), ("AR1", None)]),
+    st.sampled_from(["shuffled", "sorted", "together", "two runs each"]),
+    st.sampled_from([1, 3, 12]),
+    st.none() | st.lists(st.integers(0, 300), max_size=6),
+)
+def test_every_walk_matches_single_fits(choice, order, count, cuts):
+    (x, y, w), options = uneven_rows(300), dict(zip(("cov_type", "lags"), choice))
+    y[3::11], w[5::13], rng = np.nan, 0, np.random.default_rng(2)
+    keys = rng.integers(0, count, 300)
+    keys = {
+        "shuffled": keys,
+        "sorted": np.sort(keys),
+        "together": rng.permutation(count)[np.sort(keys)],
+        "two runs each": np.sort(keys.reshape(2, -1)).ravel(),
+    }[order]
+    with pytest.MonkeyPatch.context() as patch:
+        if cuts is not None:
+            patch.setattr(_api, "open_source", lambda request, _: Chunks(request, cuts))
+        grouped, pooled = (fastols.fit(x, y, by=by, weights=w, **options) for by in (3 * keys, None))
+    assert errors(pooled) == pytest.approx(errors(fastols.fit(x, y, weights=w, **options)), rel=1e-10)
+    for key in range(count):
+        alone = fastols.fit(x[keys == key], y[keys == key], weights=w[keys == key], **options)
+        assert errors(grouped[key]) == pytest.approx(errors(alone), rel=1e-10, nan_ok=True)
+
+
+@pytest.mark.parametrize("by", [None, np.zeros(0, int)])
+def test_no_fits(by):
+    assert not fastols.fit(np.zeros(0), np.zeros((0, 0)), axis=0, by=by, cov_type="AR1").slope_stderr.size
+    assert not fastols.fit([], [], by=[], cov_type="HC1").slope_stderr.size
+
+
+def test_many_lags_and_many_groups_take_little_memory():
+    x, y, _ = uneven_rows(110_000)
+    keys = np.maximum(np.arange(len(x)) - 70_000, 0) // 4  # One long group, and 10,000 short ones.
+    alone = fastols.fit(x[keys == 0], y[keys == 0], cov_type="HAC", lags=1000)
+    fastols.fit(x[:9], y[:9], by=keys[:9], cov_type="HAC", lags=1)  # Compiling takes memory too.
+    tracemalloc.start()
+    grouped = fastols.fit(x, y, by=keys, cov_type="HAC", lags=1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
+    assert errors(grouped[0]) == pytest.approx(errors(alone))
+
+
 @every_type
 def test_offsets_and_scales_cost_no_digits(cov_type, lags):
     x, y = hard_rows("nanoseconds", 500)
@@ -68,7 +161,7 @@ def test_offsets_and_scales_cost_no_digits(cov_type, lags):
 @every_type
 def test_threads_change_no_bits(cov_type, lags, eager_threads):
     x, y, _ = uneven_rows(300_000)
-    for by in (None, np.arange(len(x)) % 7):
+    for by in (None, np.arange(len(x)) % 7, np.arange(len(x)) // 70_000):
         found = [errors(fastols.fit(x, y, by=by, cov_type=cov_type, lags=lags, threads=t)) for t in (1, 5)]
         np.testing.assert_array_equal(*found)
 

@@ -12,8 +12,9 @@ from .._inputs.labels import Labels
 from .._inputs.options import one_of, whole_number
 from .._inputs.request import Request, select
 from .._kernels import scores
-from .._kernels.columns import BLOCK
-from .._kernels.lanes import WIDTH
+from .._kernels.along import CHUNK
+from .._kernels.records import EDGES_PER_LAG, ROWS, SUMS, join_records
+from .._kernels.runs import find_runs
 from .._kernels.state import N
 from . import pool
 from .cpu import Triple, chunked, row_parts
@@ -27,6 +28,7 @@ _KINDS = {
     "HAC": scores.PLAIN, "AR1": scores.RESIDUALS,
 }  # fmt: skip
 _ALWAYS_ALLOWED_LAGS = 1024
+_SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
 
 
 class Robust(NamedTuple):
@@ -42,6 +44,10 @@ class Robust(NamedTuple):
             return None
         return cls(cov_type, int(cov_type == "AR1") if lags is None else whole_number("lags", lags, 0))
 
+    @property
+    def kernel_options(self) -> tuple[int, int]:
+        return _KINDS[self.cov_type], self.lags
+
     def check(self, source: Source) -> None:
         """Refuse a source before any of it is consumed."""
         if not source.rereadable:
@@ -51,7 +57,7 @@ class Robust(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Records, as `_kernels.scores` defines them, and the flat number of the fit that each belongs to."""
+    """Records, as `_kernels.records` defines them, and the flat number of the fit that each belongs to."""
 
     fits: NDArray
     records: NDArray
@@ -67,72 +73,110 @@ class _Target(NamedTuple):
     robust: Robust
 
 
+def _record_size(lags: int) -> int:
+    return SUMS + EDGES_PER_LAG * lags
+
+
+def _appended(records: NDArray, targets: NDArray, count: int) -> NDArray:
+    out = np.zeros((count, records.shape[-1]))
+    join_records(np.ascontiguousarray(records).reshape(-1, out.shape[1]), targets.ravel(), out)
+    return out
+
+
 def _joined(*parts: Scores) -> Scores:
     fits, targets = np.unique(np.concatenate([part.fits for part in parts]), return_inverse=True)
-    out = np.zeros((len(fits), parts[0].records.shape[1]))
-    scores.join_records(np.concatenate([part.records for part in parts]), targets, out)
-    return Scores(fits, out)
+    return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits)))
 
 
-def _in_order(
+def _by_segment(
     columns: Triple, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
-) -> Scores:
-    """`fits` has a row for each segment and a column for each series."""
-    (cuts, owners), described, lags = chunked(bounds), Described(*columns), target.robust.lags
-    fits, split = fits.repeat(np.diff(owners), 0), len(cuts) > len(bounds)
-    out = np.zeros((*fits.shape, scores.SUMS + (4 * lags if split or not whole else 0)))
+) -> NDArray:
+    """Records for `fits`, which has a row for each segment of the rows and a column for each series."""
+    (kind, lags), described, length = target.robust.kernel_options, Described(*columns), columns[0].shape[0]
+    cuts, owners = chunked(bounds) if length > CHUNK else (bounds, bounds)
+    # Threads share a long segment in chunks, unless the edges that join them would outweigh the rows.
+    split = len(cuts) > len(bounds) and len(cuts) * _record_size(lags) <= length
+    slots = np.arange(fits.size).reshape(fits.shape).repeat(np.diff(owners), 0) if split else None
+    cuts, lines_of = (bounds, fits) if slots is None else (cuts, fits.take(slots))
+    out = np.zeros((*lines_of.shape, _record_size(lags if split or not whole else 0)))
     described.keep(order)
-    arguments = (
-        cuts,
-        0 if order is None else address_of(order),
-        fits,
-        target.lines,
-        _KINDS[target.robust.cov_type],
-        lags,
-    )
+    arguments = (cuts, 0 if order is None else address_of(order), lines_of, target.lines, kind, lags)
 
     def task(first: int, last: int) -> None:
-        scores.score_segments(
-            first, last, described.words, *arguments, np.zeros((2, 2 * lags + 2 + BLOCK + WIDTH)), out
-        )
+        scores.score_segments(first, last, described.words, *arguments, scores.workspace(lags), out)
 
-    pool.run_ranges(task, fits.size, 2 * math.prod(columns[0].shape), threads)
-    found = Scores(fits.ravel(), out.reshape(-1, out.shape[-1]))
-    return _joined(found) if split else found
+    pool.run_ranges(task, lines_of.size, _SCORE_COST * length * fits.shape[1], threads)
+    return out.reshape(-1, out.shape[-1]) if slots is None else _appended(out, slots, fits.size)
 
 
-def _in_any_order(
+def _by_code(
     columns: Triple, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, threads: int
-) -> Scores:
-    lines, described, kind = (np.zeros((grouping.slots, 8)), Described(*columns), _KINDS[target.robust.cov_type])
-    lines[used], cuts = target.lines[fits], row_parts(grouping.length, grouping.slots // 8)
-    out = np.zeros((len(cuts) - 1, grouping.slots, scores.SUMS))
+) -> NDArray:
+    """Records for the `used` codes, from rows taken as they come. Each part of the rows has a table of its own."""
+    (kind, lags), described = target.robust.kernel_options, Described(*columns)
+    lines, skipped = np.zeros((grouping.slots, scores.LINE)), scores.RUNNING if lags else 0
+    lines[used] = target.lines.take(fits, 0)
+    size = skipped + _record_size(lags)
+    cuts = row_parts(grouping.length, grouping.slots * size // 8)
 
-    def task(i: int) -> None:
-        scores.score_groups(cuts[i], cuts[i + 1], described.words, grouping.described.words, lines, kind, out[i])
+    def task(part: int) -> NDArray:
+        table, keys = np.zeros((grouping.slots, size)), grouping.described.words
+        scores.score_groups(
+            *cuts[part : part + 2], described.words, keys, lines, kind, lags, scores.workspace(lags), table
+        )
+        return table.take(used, 0)[:, skipped:]
 
-    pool.run(task, len(out), threads)
-    return Scores(fits, out.sum(axis=0)[used])
+    tables = pool.run(task, len(cuts) - 1, threads)
+    return _appended(np.array(tables), np.tile(np.arange(len(used)), len(tables)), len(used))
+
+
+def _runs(grouping: Grouping, threads: int) -> tuple[NDArray, NDArray] | None:
+    """(bounds, codes), if each group's rows already lie together, as they do in most panels."""
+
+    def task(first: int, last: int) -> NDArray | None:
+        out = np.empty((min(grouping.slots, last - first), 2), np.int64)
+        count = find_runs(first, last, grouping.described.words, out)
+        return out[:count] if count >= 0 else None
+
+    parts = pool.run_ranges(task, grouping.length, grouping.length, threads)
+    if not parts or any(part is None for part in parts):
+        return None
+    starts, codes = np.concatenate(parts).T
+    changes = np.diff(codes, prepend=-1) != 0  # A run may span two parts.
+    starts, codes = starts[changes], codes[changes]
+    return (np.append(starts, grouping.length), codes) if np.bincount(codes).max() == 1 else None
+
+
+def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDArray | None, NDArray | None, NDArray]:
+    """How to visit the groups: as `Grouping.sort` says, or with no bounds if rows are best taken as they come."""
+    if runs := _runs(grouping, threads):
+        return None, *runs
+    # Sorting the rows is slower than keeping each group's last scores, but takes only one index per row.
+    if rows.width == 1 and grouping.slots * EDGES_PER_LAG * lags <= rows.length:
+        return None, None, grouping.occurring()
+    return grouping.sort()
 
 
 def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, threads: int) -> Scores:
+    """`whole` says that these are all the rows, so that no others will be joined to them."""
     grouping, series_shape = rows.grouping, target.shape[bool(target.keys) :]
     series = np.arange(math.prod(series_shape)).reshape(series_shape)[region].reshape(rows.width, len(rows.ys))
-    scattered = grouping is not None and rows.width == 1 and not target.robust.lags
-    order, bounds, groups = None, np.array([0, rows.length]), np.zeros(1, np.int64)
+    order, fits = None, series[None]
+    bounds: NDArray | None = np.array([0, rows.length])
     if grouping:
-        order, bounds, used = (None, bounds, grouping.occurring()) if scattered else grouping.sort()
-        groups = np.arange(len(used)) if whole else match(grouping.labels(used), target.keys, threads)
+        order, bounds, used = _walk(rows, grouping, target.robust.lags, threads)
+        groups = np.bincount(used).cumsum()[used] - 1 if whole else match(grouping.labels(used), target.keys, threads)
         if (groups < 0).any():
             raise ValueError("the rows changed between the two passes that robust errors need")
+        fits = groups[:, None, None] * math.prod(series_shape) + series
     parts = []
     for i, y in enumerate(rows.ys):
-        columns, fits = (rows.x, y, rows.weights), groups[:, None] * math.prod(series_shape) + series[:, i]
-        if grouping and scattered:
-            parts.append(_in_any_order(columns, grouping, used, fits[:, 0], target, threads))
-        else:
-            parts.append(_in_order(columns, bounds, order, fits, target, whole, threads))
-    return Scores(*map(np.concatenate, zip(*parts)))
+        columns, own = (rows.x, y, rows.weights), np.ascontiguousarray(fits[..., i])
+        if bounds is not None:
+            parts.append(Scores(own.ravel(), _by_segment(columns, bounds, order, own, target, whole, threads)))
+        elif grouping:
+            parts.append(Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, threads)))
+    return Scores(*map(np.concatenate, zip(*parts))) if len(parts) > 1 else parts[0]
 
 
 def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> Scores:
@@ -156,13 +200,13 @@ def with_robust_errors(model: Model, robust: Robust, source: Source, threads: in
     (states, _, intercept, propagate), (_, keys, meaning) = model.arguments(), model.partial
     if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
         raise ValueError(f"lags={robust.lags} is more than the rows of any fit")
-    target = _Target(np.empty((len(states), 8)), model.shape, keys, meaning.levels, robust)
+    target = _Target(np.empty((len(states), scores.LINE)), model.shape, keys, meaning.levels, robust)
     scores.write_lines(states, intercept, propagate, target.lines)
     if source.rows:
         found = _score(target, source.rows, (), True, threads)
     else:
         found = source.fold(functools.partial(_score_chunk, target), _joined, threads)
     sums = np.zeros((3, len(states)))
-    sums[:, found.fits] = found.records[:, :3].T
+    sums[:, found.fits] = found.records[:, :ROWS].T
     name = f"HAC, {robust.lags} lag{'s' * (robust.lags != 1)}" if robust.cov_type == "HAC" else robust.cov_type
     return model._replace(covariances=_covariances(sums, states[:, N], 1 + intercept, robust), cov_type=name)
