@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._engines.evaluation import Model
 from .._inputs.durations import SECOND
+from .._inputs.labels import Labels
 from .._kernels.finish import STATUSES
 from .._kernels.state import MISSING
 from .fields import Fields
@@ -16,14 +17,21 @@ from .frames import label_columns
 from .indexing import subset
 
 _EDGE_ROWS = 5  # A long table shows this many fits from each end.
-_KEY_WIDTH = 40
+_KEY_WIDTH = 60
 _TABLE_FIELDS = ("slope", "slope_stderr", "slope_pvalue", "intercept", "r2", "n", "status")
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_STAR_KEY = ("---", "Signif. codes:  " + "  ".join(f"{stars} p < {bound}" for bound, stars in _STARS))
 Table = list[list[str]]  # The header, then the rows.
 
 
 def _number(value: Any, digits: int = 4) -> str:
-    return "NaN" if value != value else f"{value:.{digits}g}"
+    if 10**digits - 0.5 <= abs(value) < 1e9:  # Shorter than with an exponent, and easier to read.
+        return f"{value:.0f}"
+    return "NaN" if value != value else f"{value + 0.0:.{digits}g}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _p_value(value: Any) -> str:
@@ -31,15 +39,16 @@ def _p_value(value: Any) -> str:
 
 
 def printable(value: Any, limit: int = 200) -> str:
-    """A user's name or key on one line, with no control characters, and cut short if it is long."""
+    """A user's name or key on one line, with no control characters, and without its middle if it is long."""
     shown = str(value)
-    shown = shown if len(shown) <= limit else shown[: limit - 3] + "..."
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
+    shown = shown if len(shown) <= limit else f"{shown[: limit // 2]}...{shown[-(limit // 2 - 3) :]}"
+    return shown if shown.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
-def _aligned(table: Table) -> list[str]:
+def _aligned(table: Table, labels: int = 1) -> list[str]:
+    """The first `labels` columns are flush left, and the others flush right."""
     widths = [max(map(len, column)) for column in zip(*table)]
-    rows = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in table)
+    rows = ([*map(str.ljust, row[:labels], widths), *map(str.rjust, row[labels:], widths[labels:])] for row in table)
     return ["  ".join(row).rstrip() for row in rows]
 
 
@@ -57,7 +66,7 @@ def _notes(fields: Fields) -> list[str]:
     meaning, omitted = model.partial.meaning, int(model.partial.states[..., MISSING].sum())
     if meaning.x_kind in ("dates", "durations"):
         origin = "; x = 0 is 1970-01-01 UTC" if meaning.x_kind == "dates" else ""
-        notes.append(f"The slope is per {(model.options.per or SECOND).text}{origin}.")
+        notes.append(f"The slope is per {printable((model.options.per or SECOND).text)}{origin}.")
     if meaning.levels:
         coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(meaning.levels.values))
         notes.append(f"Levels of {printable(meaning.names.x)}: {coding}.")
@@ -65,14 +74,16 @@ def _notes(fields: Fields) -> list[str]:
         notes.append(f"Standard errors: {model.cov_type}.")
     if omitted:
         fate = "omitted for missing values" if model.options.nan_policy == "omit" else "with missing values"
-        notes.append(f"{omitted:,} row{'s' * (omitted > 1)} {fate}.")
+        notes.append(f"{_counted(omitted, 'row')} {fate}.")
     return notes
 
 
 def _coefficients(fields: Fields) -> Table:
     model, table = fields.model, [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
+    meaning = model.partial.meaning
+    second_level = "".join(f"[{level}]" for level in meaning.levels.values[1:]) if meaning.levels else ""
     terms = {"intercept": "(Intercept)"} if model.options.intercept else {}
-    for name, label in (terms | {"slope": printable(model.partial.meaning.names.x)}).items():
+    for name, label in (terms | {"slope": printable(meaning.names.x + second_level)}).items():
         p = fields[f"{name}_pvalue"]
         stars = next((stars for bound, stars in _STARS if p < bound), "")
         estimate, stderr = _number(fields[name], 6), _number(fields[f"{name}_stderr"], 5)
@@ -91,10 +102,11 @@ def _quality(fields: Fields) -> list[str]:
     ]
 
 
-def _quartiles(residuals: Any) -> list[str]:
-    usable = np.asarray(residuals)[~np.isnan(residuals)]
-    values = np.quantile(usable, [0, 0.25, 0.5, 0.75, 1]) if usable.size else np.full(5, np.nan)
-    return ["Residuals:", *_aligned([["", "Min", "1Q", "Median", "3Q", "Max"], ["", *map(_number, values)]]), ""]
+def _quartiles(residuals: Any, weighted: bool) -> list[str]:
+    usable = np.asarray(residuals)[np.isfinite(np.asarray(residuals))]
+    values = np.quantile(usable, [0, 0.25, 0.5, 0.75, 1], overwrite_input=True) if usable.size else np.full(5, np.nan)
+    table = [["Min", "1Q", "Median", "3Q", "Max"], [*map(_number, values)]]
+    return ["Residuals (unweighted):" if weighted else "Residuals:", *_aligned(table, 0), ""]
 
 
 def _cell(name: str, value: Any) -> str:
@@ -103,45 +115,62 @@ def _cell(name: str, value: Any) -> str:
     return _p_value(value) if name == "slope_pvalue" else _number(value, 6 if name in ("slope", "intercept") else 4)
 
 
+def _key_texts(labels: Labels) -> list[str]:
+    keys: Any = labels.public()
+    if keys.dtype.kind == "M":  # As short as each instant allows. A "Z" marks those that had a time zone as UTC.
+        keys = np.datetime_as_string(keys, "auto", "UTC" if labels.zone else "naive", "unsafe")
+    missing = np.zeros(len(keys), bool) if labels.missing is None else labels.missing
+    return ["null" if absent else printable(key, _KEY_WIDTH) for key, absent in zip(keys, missing)]
+
+
 def fit_labels(model: Model, fits: NDArray) -> dict[str, list[str]]:
     """Columns of text that tell the given flat positions apart: keys, coordinates, or else the index."""
-    labels = {
-        printable(name): ["null" if key is None else printable(key, _KEY_WIDTH) for key in column.public()]
-        for name, column in label_columns(model.partial, (*_TABLE_FIELDS, "index"), fits).items()
-    }
+    columns = label_columns(model.partial, _TABLE_FIELDS, fits)
+    labels = {printable(name): _key_texts(column) for name, column in columns.items()}
     if len(labels) < len(model.shape) + max(len(model.partial.keys) - 1, 0):
         places = zip(*np.unravel_index(fits, model.shape)) if len(fits) else ()
-        return {"index": [", ".join(map(str, place)) for place in places], **labels}
+        return {
+            "position" if "index" in labels else "index": [", ".join(map(str, place)) for place in places],
+            **labels,
+        }
     return labels
 
 
-def _overview(fields: Fields) -> Table:
+def _overview(fields: Fields, every_fit: bool) -> Table:
     model, count = fields.model, math.prod(fields.model.shape)
-    shown: NDArray = np.arange(count) if count <= 4 * _EDGE_ROWS else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
+    whole = every_fit or count <= 4 * _EDGE_ROWS
+    shown: NDArray = np.arange(count) if whole else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
     labels = fit_labels(model, shown)
     few = Fields(subset(model, np.unravel_index(shown, model.shape) if count else (slice(None),)))
-    columns = labels | {name: [_cell(name, value) for value in few[name].ravel()] for name in _TABLE_FIELDS}
-    table = [[printable(name) for name in columns], *map(list, zip(*columns.values()))]
-    if len(shown) < count:
+    columns = labels | {name: [_cell(name, value) for value in few[name].ravel().tolist()] for name in _TABLE_FIELDS}
+    table = [list(columns), *map(list, zip(*columns.values()))]
+    if not whole:
         table.insert(1 + _EDGE_ROWS, ["..."] * len(columns))
     return table
 
 
 def _census(fields: Fields) -> str:
-    counts = np.bincount(fields["status"].ravel(), minlength=1)
-    return ", ".join(f"{count:,} {status}" for status, count in zip(STATUSES, counts) if count) or "none"
+    counts, fits = np.bincount(fields["status"].ravel(), minlength=1), _counted(fields["status"].size, "fit")
+    if not counts[1:].any():
+        return f"{fits}."
+    return f"{fits}: {', '.join(f'{count:,} {status}' for status, count in zip(STATUSES, counts) if count)}."
 
 
-def _parts(fields: Fields) -> tuple[Table, list[str]]:
+def _parts(fields: Fields, every_fit: bool = False) -> tuple[Table, list[str]]:
     if fields.model.shape:
-        return _overview(fields), [f"{math.prod(fields.model.shape):,} fits: {_census(fields)}.", *_notes(fields)]
+        return _overview(fields, every_fit), [_census(fields), *_notes(fields)]
     return _coefficients(fields), [*_quality(fields), *_notes(fields)]
 
 
-def text(fields: Fields, residuals: Any = None) -> str:
-    table, footer = _parts(fields)
-    lines = [_title(fields), "", *([] if residuals is None else _quartiles(residuals))]
-    return "\n".join([*lines, *([] if fields.model.shape else ["Coefficients:"]), *_aligned(table), "", *footer])
+def text(fields: Fields, residuals: Any = None, every_fit: bool = False) -> str:
+    """A long table shows only its ends, unless `every_fit` is set."""
+    table, footer = _parts(fields, every_fit)
+    if fields.model.shape:
+        body = _aligned(table, len(table[0]) - len(_TABLE_FIELDS))
+    else:
+        body = [] if residuals is None else _quartiles(residuals, fields.model.partial.meaning.weighted)
+        body += ["Coefficients:", *_aligned(table), *(_STAR_KEY if any(row[-1].strip() for row in table) else ())]
+    return "\n".join([_title(fields), "", *body, "", *footer])
 
 
 def html(fields: Fields) -> str:
@@ -149,12 +178,13 @@ def html(fields: Fields) -> str:
     head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
     body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    return f"<div><p><b>{escape(_title(fields))}</b></p>{table}<p>{'<br>'.join(map(escape, footer))}</p></div>"
+    content = f"<p><b>{escape(_title(fields))}</b></p>{table}<p>{'<br>'.join(map(escape, footer))}</p>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'  # Or notebooks typeset names with a "$".
 
 
 def one_line(fields: Fields) -> str:
     shape = fields.model.shape
     if shape:
-        return f"Fit({_title(fields)}: {' × '.join(f'{n:,}' for n in shape)} fits)"
+        return f"Fit({_title(fields)}: {' × '.join(f'{n:,}' for n in shape)} fit{'s' * (shape != (1,))})"
     shown = ", ".join(f"{name}={_number(fields[name], 6)}" for name in ("slope", "intercept", "r2"))
     return f"Fit({shown}, n={fields['n']}" + (f", status={STATUSES[fields['status']]!r})" if fields["status"] else ")")
