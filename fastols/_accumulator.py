@@ -30,6 +30,7 @@ class Accumulator:
     def __init__(self, *, intercept: bool = True, per: Any = None, nan_policy: str = "omit") -> None:
         self._options = Options.checked(intercept, per, nan_policy)
         self._pile = Pile()
+        self._merged: tuple[Pile, Partial] | None = None  # The last `_whole`, and the pile that it was of.
         self._lock = threading.Lock()
 
     def update(
@@ -55,11 +56,15 @@ class Accumulator:
 
     def _add(self, partial: Partial, threads: int) -> Self:
         with self._lock:
-            self._pile = self._pile.plus(partial, threads)
+            self._pile, self._merged = self._pile.plus(partial, threads), None
         return self
 
     def _whole(self) -> Partial:
-        return self._pile.whole(thread_count(None))
+        """The pile stays as it is, so that reading between updates changes no bit of a later result."""
+        pile, merged = self._pile, self._merged
+        if merged is None or merged[0] is not pile:
+            merged = self._merged = pile, pile.whole(thread_count(None))
+        return merged[1]
 
     def _contents(self) -> Partial | None:
         return self._whole() if self._pile.parts else None

@@ -12,6 +12,10 @@ from typing import BinaryIO
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device must be written to, not replaced.
+        with open(path, "wb") as stream:
+            yield stream
+        return
     target = Path(path).resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs.column import array_column
-from .._inputs.convert import Values
 from .._inputs.labels import Labels, concatenate
+from .._inputs.values import Values
 from .._kernels import codes
 from . import pool
 from .keys import NOTHING, Digit, affordable, describe, make_digit, occurring

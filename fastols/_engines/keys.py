@@ -9,17 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs.arrow import Text
-from .._inputs.column import Column, Described, address_of, array_column, as_words, items_of
-from .._inputs.convert import Categories, Objects, Values, from_labels
+from .._inputs.column import UNFORESEEN_WORD, Column, Described, address_of, array_column, as_words, items_of
 from .._inputs.labels import Labels, objects, rank, with_missing_last
 from .._inputs.scalars import typed
+from .._inputs.values import Categories, Objects, Values, from_labels
 from .._kernels import codes, hashing
 from .._kernels.along import CHUNK
-from .._kernels.columns import BLOCK
 from . import pool
+from .numbering import numbered
 
 NOTHING = np.zeros(0, np.int64)
 _ROWS_PER_SLOT = 32  # With this many rows per code, unused codes cost less than one code per row.
+_ALWAYS_DENSE = 1 << 14  # Keys that span no more than this, or than the rows, need no hashing.
+_SAMPLE = 4096  # Objects looked at to see whether rows share them.
 
 
 class Digit(NamedTuple):
@@ -31,7 +33,7 @@ class Digit(NamedTuple):
     lookup: NDArray | None
     labels: Any  # Labels, or a tuple of them for a digit that stands for several columns.
     size: int
-    chunk_ranges: NDArray | None = None  # The lowest and highest code in each chunk of rows, if known.
+    chunk_ranges: NDArray | None = None  # The lowest and highest code in each chunk of rows, if no key is missing.
 
 
 def describe(digits: list[Digit]) -> Described:
@@ -63,79 +65,56 @@ def _word_labels(words: NDArray, column: Column) -> Labels:
         return Labels(values.astype(column.dtype, copy=False), None, column.zone)
 
 
-def _dense(column: Column, threads: int) -> Digit | None:
-    """Integers or times that lie close together are their own codes."""
+def _chunk_ranges(column: Column, threads: int) -> NDArray:
+    """The lowest and the highest word in each chunk of rows, leaving out `column.null`."""
     length, described = column.shape[0], Described(column)
     ranges = np.empty((-(-length // CHUNK), 2), np.int64)
     pool.run_ranges(
         lambda first, last: codes.scan_words(first, last, described.words[0], length, ranges),
         len(ranges), length, threads,
     )  # fmt: skip
+    return ranges
+
+
+def _ranges_of_keys(column: Column, threads: int) -> tuple[NDArray, bool]:
+    """The ranges of the keys that are present, and whether it is sure that all are."""
+    if column.mask is None:
+        # NaT and the category code -1 lie below every key, so a scan that counts them in shows whether any occurs.
+        ranges = _chunk_ranges(column._replace(null=UNFORESEEN_WORD), threads)
+        if min(ranges[:, 0].tolist(), default=None) != column.null:
+            return ranges, True
+    return _chunk_ranges(column, threads), False
+
+
+def _compacted(digit: Digit, threads: int) -> Digit | None:
+    """A dense digit without its unused codes, if those are more than half."""
+    span = digit.span
+    offsets = np.flatnonzero(occurring([digit], digit.size, digit.words.shape[0], threads)[:span])
+    if 2 * len(offsets) >= span:
+        return None
+    lookup = np.zeros(span + 1, np.int32)
+    lookup[offsets], lookup[span] = np.arange(len(offsets)), len(offsets)
+    labels = with_missing_last(_word_labels(offsets + digit.base, digit.words))
+    return Digit(digit.words, digit.base, span, lookup, labels, len(offsets) + 1)
+
+
+def _dense(column: Column, threads: int) -> Digit | None:
+    """Integers or times that lie close together are their own codes."""
+    length, (ranges, complete) = column.shape[0], _ranges_of_keys(column, threads)
     lows, highs = ranges.T.tolist()
     base, top = min(lows, default=0), max(highs, default=-1)
     span = max(top - base + 1, 0)
-    if span > max(length, 1 << 14) or (column.dtype.kind == "u" and base < 0):
+    if span > max(length, _ALWAYS_DENSE) or (column.dtype.kind == "u" and base < 0):
         return None
-    digit = Digit(column, base, span, None, None, span + 1, ranges - base if column.mask is None else None)
-    if not affordable(span, length):
-        used = occurring([digit], span + 1, length, threads)
-        if 2 * np.count_nonzero(used) < span:
-            offsets, lookup = np.flatnonzero(used[:span]), np.zeros(span + 1, np.int32)
-            lookup[offsets], lookup[span] = np.arange(len(offsets)), len(offsets)
-            labels = with_missing_last(_word_labels(offsets + base, column))
-            return Digit(column, base, span, lookup, labels, len(offsets) + 1)
-    return digit._replace(labels=with_missing_last(_word_labels(np.arange(span) + base, column)))
-
-
-def _number(
-    source: NDArray, layout: int, width: int, first: int, last: int, step: int, tag: int, out: NDArray
-) -> NDArray:
-    """Run `hashing.number_keys`, growing its table as needed. Returns the entries."""
-    slot_words, known = 2 if layout == hashing.WORDS else 4, 0
-    table, entries = np.zeros((0, slot_words), np.int64), np.zeros((0, slot_words // 2), np.int64)
-    while first < last:
-        room = min(max(4 * known, 2 * BLOCK), known + last - first)
-        bits = (room * (4 if room < 1 << 17 else 3) // 2).bit_length()
-        table, old = np.zeros((1 << bits, slot_words), np.int64), table
-        if known:
-            hashing.rehash(old, table, 64 - bits)
-        entries, old = np.empty((room, slot_words // 2), np.int64), entries
-        entries[:known] = old[:known]
-        first, known = hashing.number_keys(
-            first, last, source, layout, width, table, 64 - bits, entries, known, step, tag, out
-        )
-    return entries[:known]
+    digit = Digit(column, base, span, None, None, span + 1, ranges - base if complete else None)
+    compact = None if affordable(span, length) else _compacted(digit, threads)
+    return compact or digit._replace(labels=with_missing_last(_word_labels(np.arange(span) + base, column)))
 
 
 def _hashed(source: Column | Text, threads: int) -> tuple[Digit, NDArray]:
     """A digit whose codes index the distinct entries returned with it, in no particular order."""
-    length = source.shape[0]
-    rows: tuple[NDArray, int, int]
-    if isinstance(source, Text):
-        described, rows = None, (source.pieces, source.layout, source.width)
-    else:
-        described = Described(source)
-        rows = (described.words, hashing.WORDS, 0)
-    tasks = pool.useful_threads(threads, 8 * length)
-    numbers = np.empty(length, np.int32 if length < 1 << 30 else np.int64)
-
-    def number(task: int, _owners: object = (source, described)) -> NDArray:
-        return _number(*rows, length * task // tasks, length * (task + 1) // tasks, tasks, task, numbers)
-
-    found = pool.run(number, tasks, threads)
-    span = tasks * max(map(len, found))
-    lookup, entries = np.zeros(span + 1, np.int32), np.concatenate(found)
-    merged = np.arange(len(entries), dtype=np.int32)
-    if tasks > 1:
-        again = Described(as_words(array_column(entries[:, 0])))
-        spans = np.array([[0, len(entries), address_of(entries), 0, 0]], np.int64)
-        rows = (again.words, hashing.WORDS, 0) if described else (spans, hashing.SPANS, 0)
-        entries = _number(*rows, 0, len(entries), 1, 0, merged)
-    start = 0
-    for task, part in enumerate(found):
-        lookup[task::tasks][: len(part)] = merged[start : start + len(part)]
-        start += len(part)
-    return Digit(as_words(array_column(numbers)), 0, span, lookup, None, len(entries)), entries
+    numbers, lookup, entries = numbered(source, threads)
+    return Digit(as_words(array_column(numbers)), 0, len(lookup) - 1, lookup, None, len(entries)), entries
 
 
 def _sorted(digit: Digit, labels: Labels) -> Digit:
@@ -165,45 +144,45 @@ def _column_digit(column: Column, threads: int) -> Digit:
 
 
 def _object_digit(items: NDArray, threads: int) -> Digit:
-    sample = items[:: max(1, len(items) // 4096)].tolist()
-    if len(items) > 4096 and len(set(map(id, sample))) < 0.95 * len(sample):
+    sample = items[:: len(items) // _SAMPLE].tolist() if len(items) > _SAMPLE else []
+    if len(set(map(id, sample))) < 0.95 * len(sample):
         # Rows share their objects, so threads can number the pointers without the GIL.
         pointers = array_column(np.zeros(0, np.int64))._replace(shape=items.shape, values=items_of(items))
         digit, entries = _hashed(as_words(pointers), threads)
         return _sorted(digit, typed([ctypes.cast(at, ctypes.py_object).value for at in entries[:, 0].tolist()]))
-    numbers = collections.defaultdict(itertools.count().__next__)  # type: ignore[var-annotated]
+    numbers: dict[object, int] = collections.defaultdict(itertools.count().__next__)
     column = array_column(np.fromiter(map(numbers.__getitem__, items.tolist()), np.int32, len(items)))
     digit = Digit(as_words(column), 0, max(len(numbers) - 1, 0), None, None, len(numbers))
     return _sorted(digit, typed(list(numbers)))
 
 
 def _category_digit(values: Categories, threads: int) -> Digit:
-    digit, declared = _column_digit(values.codes, threads), values.labels
-    chosen = digit.labels.present()
-    if len(chosen) and not 0 <= chosen[0] <= chosen[-1] < len(declared.values):
-        raise ValueError(f"category codes run from {chosen[0]} to {chosen[-1]}, for {len(declared.values)} categories")
-    labels = declared.take(chosen)
+    digit = _column_digit(values.codes, threads)
+    labels = values.labels_of(digit.labels.present())
     if digit.labels.missing is not None:
-        missing = np.append(np.zeros(len(chosen), bool) if labels.missing is None else labels.missing, True)
-        labels = with_missing_last(labels)._replace(missing=missing)
-    in_order = declared.categories is not None and len(declared.categories) == len(declared.values)
-    return digit._replace(labels=labels) if in_order else _sorted(digit, labels)
+        labels = with_missing_last(labels)
+    return digit._replace(labels=labels) if values.in_order else _sorted(digit, labels)
+
+
+def _label_digit(labels: Labels, threads: int) -> Digit:
+    """The digit of keys that were found before, as when partial results merge."""
+    digit = make_digit(from_labels(labels), threads)
+    if labels.categories is None:
+        return digit
+    # A code without rows may stand for a value that is no category. As a missing key, it does no harm.
+    unused = ~occurring([digit], digit.size, len(labels.values), threads)
+    missing = unused if digit.labels.missing is None else unused | digit.labels.missing
+    return _sorted(digit, digit.labels._replace(categories=labels.categories, missing=missing))
 
 
 def make_digit(values: Values | Labels, threads: int) -> Digit:
-    if isinstance(values, Labels):
-        digit = make_digit(from_labels(values), threads)
-        if values.categories is None:
-            return digit
-        used = np.flatnonzero(occurring([digit], digit.size, len(values.values), threads))
-        labels = digit.labels._replace(categories=values.categories, missing=np.ones(digit.size, bool))
-        labels.missing[used] = False if digit.labels.missing is None else digit.labels.missing[used]
-        return _sorted(digit, labels)
+    if isinstance(values, Column):
+        return _column_digit(values, threads)
+    if isinstance(values, Text):
+        digit, spans = _hashed(values, threads)
+        return _sorted(digit, _text_labels(values, spans))
     if isinstance(values, Categories):
         return _category_digit(values, threads)
     if isinstance(values, Objects):
         return _object_digit(values.items, threads)
-    if isinstance(values, Text):
-        digit, spans = _hashed(values, threads)
-        return _sorted(digit, _text_labels(values, spans))
-    return _column_digit(values, threads)
+    return _label_digit(values, threads)

@@ -42,9 +42,7 @@ class Partial(NamedTuple):
 
     def public_keys(self) -> Any:
         """An array, a tuple of arrays for several key columns, or None."""
-        columns = tuple(labels.public().view() for labels in self.keys)
-        for column in columns:
-            column.flags.writeable = False
+        columns = tuple(labels.public() for labels in self.keys)
         return columns[0] if len(columns) == 1 else columns or None
 
 

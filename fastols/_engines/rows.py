@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.column import Column, Described, array_column, positions, viewed
-from .._inputs.convert import Categories, Values, as_column, as_values
+from .._inputs.convert import as_column, as_keys, as_values
 from .._inputs.labels import Labels
 from .._inputs.request import Selection
 from .._inputs.shapes import Layout, line_up
+from .._inputs.values import Values
 from .._kernels import evaluate
-from .grouping import Grouping, group, match
-from .partial import Meaning, too_many_levels
+from .grouping import Grouping, group
+from .levels import coded
+from .partial import Meaning
 
 _BOOLEANS = Labels(np.array([False, True]))
 _KINDS = {"M": "dates", "m": "durations"}
@@ -47,41 +49,27 @@ def numbers(value: Any, name: str) -> Column:
     return column
 
 
-def _coded(values: Values, levels: Labels | None, threads: int) -> tuple[Column, Labels]:
-    """Text or categories as 0 and 1, by the given levels or else by those that occur."""
-    if len(values.shape) != 1:
-        raise ValueError(f"an x of text or categories must be one column, found shape {values.shape}")
-    grouping = group([values], threads)
-    used = grouping.occurring()
-    (found,) = grouping.labels(used)
-    if found.missing is not None:
-        used, found = used[~found.missing], found.take(~found.missing)
-    if levels is None:
-        declared = values.labels.categories if isinstance(values, Categories) else None
-        levels = found._replace(values=declared) if declared is not None and len(declared) == 2 else found
-        if len(levels.values) > 2:
-            raise too_many_levels(levels.values)
-    codes, where = np.full(grouping.slots, np.nan, np.float32), match((found,), (levels,), threads)
-    if (where < 0).any():
-        raise ValueError(f"x holds {found.values[where < 0][0]!r}, but the fit's levels are {levels.values.tolist()}")
-    codes[used] = where
-    return array_column(codes[grouping.codes()]), levels
+def _are_values(levels: Labels | None, column: Column) -> bool:
+    """Whether a fit's levels are themselves numbers or times, so that this column holds them and not 0 and 1."""
+    if levels is None or levels.values.dtype == bool or column.dtype == bool:
+        return False
+    return column.dtype.kind in "mM" or levels.family() == "numbers"
 
 
 def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[Column, Meaning]:
     """x as a column, and what it means. `levels` are those of an existing fit."""
     values = as_values(value)
     column = as_column(values)
-    if column is None or (levels and levels.family() == "numbers" and levels.values.dtype != bool):
-        column, levels = _coded(values, levels, threads)
-        return column, Meaning("levels" if len(levels.values) else None, levels=levels if len(levels.values) else None)
+    if column is None or _are_values(levels, column):
+        column, levels = coded(as_keys(value) if column or len(values.shape) > 1 else values, levels, threads)
+        return column, Meaning("levels", levels=levels) if len(levels.values) else Meaning(None)
     if column.dtype == bool:
         return column, Meaning("levels", levels=_BOOLEANS)
     return column, Meaning(_KINDS.get(column.dtype.kind, "numbers"), column.zone)
 
 
 def key_values(keys: list[Any], length: int) -> list[Values]:
-    columns = [as_values(key[:, 0] if isinstance(key, np.ndarray) and key.shape[1:] == (1,) else key) for key in keys]
+    columns = [as_keys(key) for key in keys]
     for column in columns:
         if column.shape != (length,):
             raise ValueError(f"by must have one key for each of the {length} rows, found shape {column.shape}")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels import hashing, readers
-from .column import PAIR, Column, Items, address_of, array_column, gatherer
+from .column import BITS, PAIR, Column, Items, address_of, array_column, gatherer
 
 _Release = ctypes.PYFUNCTYPE(None, c_void_p)
 
@@ -59,7 +59,6 @@ _DTYPES = {
 }
 _NARROW_TIMES = ("tdD", "tts", "ttm")
 _TEXT_LAYOUTS = {"u": (hashing.OFFSETS, 4), "U": (hashing.LARGE_OFFSETS, 8), "vu": (hashing.VIEWS, 16)}
-_BITS = (readers.gather_bits, "uint8")
 
 
 class Text(NamedTuple):
@@ -92,7 +91,7 @@ def _validity(chunk: _Array) -> int:
 
 def _items(starts: list[int], addresses: list[int], size: int | None, owner: object) -> Items:
     """Chunks as one run of items. `size` is None for bits."""
-    stride, gather = (1, _BITS) if size is None else (size, gatherer(size))
+    stride, gather = (1, BITS) if size is None else (size, gatherer(size))
     if len(addresses) < 2:
         return Items(sum(addresses), (stride,), stride, gather, owner)
     origins = [address - start * stride for address, start in zip(addresses, starts)]
@@ -136,7 +135,7 @@ def read_arrow(source: Any) -> Column | Text | None:
         longest = max((chunk.length for chunk, bits in zip(chunks, validity) if not bits), default=0)
         all_valid = np.full(longest // 8 + 1, 0xFF, np.uint8)
         mask, masked = (_items(starts, [bits or 8 * address_of(all_valid) for bits in validity], None, all_valid), 0)
-    zone = detail if code.startswith("ts") and detail else None
+    zone = ("UTC" if detail[0] in "+-" else detail) if code.startswith("ts") and detail else None  # As `zone_name`.
     return Column((starts[-1],), column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null)
 
 

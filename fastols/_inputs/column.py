@@ -22,9 +22,10 @@ NANOSECONDS: dict[str, Any] = {
     "as": Fraction(1, 10**9), "generic": 1,
 }  # fmt: skip
 PAIR = np.dtype([("high", "f8"), ("low", "f8")])  # A number too long for one float.
+BITS: Reader = (readers.gather_bits, "uint8")
 
 # Integer keys may take any of the 2⁶⁴ words, so the missing key takes one that no data can foresee.
-_UNFORESEEN_WORD = secrets.randbits(63)
+UNFORESEEN_WORD = secrets.randbits(63)
 
 
 class Items(NamedTuple):
@@ -47,7 +48,7 @@ class Column(NamedTuple):
     mask: Items | None = None
     masked: int = layout.NO_MASK
     zone: str | None = None
-    null: int = _UNFORESEEN_WORD
+    null: int = UNFORESEEN_WORD
 
 
 def address_of(array: NDArray) -> int:
@@ -82,10 +83,32 @@ def converter(dtype: np.dtype) -> tuple[Reader | None, Fraction | int]:
 
 
 def array_column(array: NDArray, missing: NDArray | None = None, zone: str | None = None) -> Column:
+    if missing is not None and (missing.shape != array.shape or missing.dtype != bool):
+        raise ValueError(f"values of shape {array.shape} have a mask of {missing.dtype} with shape {missing.shape}")
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     mask, masked = (None, layout.NO_MASK) if missing is None else (items_of(missing), 1)
-    null = readers.NOT_A_TIME if dtype.kind in "mM" else _UNFORESEEN_WORD
+    null = readers.NOT_A_TIME if dtype.kind in "mM" else UNFORESEEN_WORD
     return Column(array.shape, dtype, items_of(array), *converter(dtype), mask, masked, zone, null)
+
+
+def bit_column(values: NDArray, present: NDArray, length: int) -> Column:
+    """Zeros and ones, packed as Arrow packs them. A row is missing where its bit in `present` is 0."""
+    items, mask = (Items(8 * address_of(bits), (1,), 1, BITS, bits) for bits in (values, present))
+    return Column((length,), np.dtype(np.uint8), items, (readers.widen, "uint8"), 1, mask, 0)
+
+
+def row_range(column: Column, first: int, last: int) -> Column:
+    """A view of rows first..last."""
+
+    def moved(items: Items) -> Items:
+        skipped = first * items.strides[0]
+        if items.pieces is None:
+            return items._replace(address=items.address + skipped)
+        count = items.pieces[0]
+        return items._replace(pieces=items.pieces + np.repeat([0, -first, skipped], [1, count + 1, count]))
+
+    shape = (last - first, *column.shape[1:])
+    return column._replace(shape=shape, values=moved(column.values), mask=column.mask and moved(column.mask))
 
 
 def positions(length: int) -> Column:

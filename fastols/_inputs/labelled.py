@@ -27,6 +27,19 @@ class Dimensions(NamedTuple):
         return self.others == other.others and all(np.array_equal(a.values, b.values) for a, b in indexes if a and b)
 
 
+def has_dimensions(columns: list[Any]) -> bool:
+    """Whether labels name every dimension. A labelled x beside a plain cube is only a column of values."""
+    labelled = sys.modules["xarray"].DataArray
+    dims = {dim for column in columns if isinstance(column, labelled) for dim in column.dims}
+    return len(dims) >= max(1, *(_rank(column) for column in columns))
+
+
+def _rank(column: Any) -> int:
+    if isinstance(column, list | tuple):
+        return 1 + (_rank(column[0]) if column else 0)
+    return len(getattr(column, "shape", ()))
+
+
 def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[Any], int | None, Dimensions]:
     """Columns are x, weights, on, the ys, then `key_count` keys. Arrays stay lazy, and are never copied."""
     xarray = sys.modules["xarray"]
@@ -39,7 +52,7 @@ def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[An
     dims = tuple(dict.fromkeys(dim for array in sorted(arrays, key=lambda a: -a.ndim) for dim in array.dims))
     if axis is None and len(dims) != 1:
         raise ValueError(f"fastols fits one predictor; for one fit per slice, pass axis= one of {dims}")
-    if axis not in (None, *dims, *range(-len(dims), len(dims))):
+    if isinstance(axis, bool | float) or axis not in (None, *dims, *range(-len(dims), len(dims))):
         raise ValueError(f"axis={axis!r} is none of the dimensions {dims}")
     name = axis if axis in dims else dims[axis or 0]
     coordinates = {

@@ -1,11 +1,30 @@
 """Keys and levels as values: sorting them, and joining those from different chunks."""
 
+import datetime
+import decimal
+import functools
 import itertools
+import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+_FAMILIES: dict[str, Any] = {
+    "text": str,
+    "bytes": bytes,
+    "dates": (datetime.date, np.datetime64),
+    "durations": (datetime.timedelta, np.timedelta64),
+    "numbers": (numbers.Real, decimal.Decimal, np.bool_),
+}
+
+
+def family_of(kind: type) -> str:
+    """Values of one family can be compared with each other. Any other type is a family of its own."""
+    if kind.__name__ == "Period":  # pandas' periods stand for their first instant.
+        return "dates"
+    return next((name for name, kinds in _FAMILIES.items() if issubclass(kind, kinds)), kind.__name__)
 
 
 class Labels(NamedTuple):
@@ -25,9 +44,12 @@ class Labels(NamedTuple):
         return self.values if self.missing is None else self.values[~self.missing]
 
     def public(self) -> NDArray:
-        """As users see them: a missing key is NaN, NaT or None."""
-        if self.missing is None:
-            return self.values
+        """As users see them: a missing key is NaN, NaT or None. It is read-only, as results share their labels."""
+        values = self.values.view() if self.missing is None else self._filled()
+        values.flags.writeable = False
+        return values
+
+    def _filled(self) -> NDArray:
         kind = self.values.dtype.kind
         values = self.values.copy() if kind in "fmM" else self.values.astype(object)
         values[self.missing] = {"f": np.nan, "m": "NaT", "M": "NaT"}.get(kind)
@@ -41,13 +63,26 @@ class Labels(NamedTuple):
         kind = self.values.dtype.kind
         if kind == "M":
             return "dates with a time zone" if self.zone else "dates without a time zone"
-        if kind == "O" and isinstance(self.values[first], str | bytes):
-            return "text" if isinstance(self.values[first], str) else "bytes"
+        if kind == "O":
+            return family_of(type(self.values[first]))
         return "durations" if kind == "m" else "numbers"
 
 
 def objects(values: Sequence[object]) -> NDArray:
     return np.fromiter(values, object, len(values))
+
+
+def _ranked_in_python(values: NDArray, categories: NDArray | None) -> tuple[NDArray, NDArray]:
+    """What `np.unique` gives with its inverse, but sorting only the distinct values, or in a declared order."""
+    items = values.tolist()
+    places = dict(zip(items, itertools.count()))
+    try:
+        ordered = sorted(places) if categories is None else [c for c in categories.tolist() if c in places]
+    except TypeError as error:
+        raise TypeError(f"keys must be sortable: {error}") from None
+    distinct = values[np.fromiter(map(places.__getitem__, ordered), np.int64, len(ordered))]
+    ranks = dict(zip(ordered, itertools.count()))
+    return distinct, np.fromiter(map(ranks.__getitem__, items), np.int64, len(items))
 
 
 def rank(labels: Labels) -> tuple[NDArray, Labels]:
@@ -56,27 +91,20 @@ def rank(labels: Labels) -> tuple[NDArray, Labels]:
     if labels.categories is None and present.dtype != object:
         distinct, ranks = np.unique(present, return_inverse=True)
     else:
-        items = present.tolist()
-        first = dict(zip(items, range(len(items))))
-        try:
-            ordered = (
-                sorted(first) if labels.categories is None else [c for c in labels.categories.tolist() if c in first]
-            )
-        except TypeError as error:
-            raise TypeError(f"keys must be sortable: {error}") from None
-        distinct = present[np.fromiter(map(first.__getitem__, ordered), np.int64, len(ordered))]
-        ranks = np.fromiter(map(dict(zip(ordered, itertools.count())).__getitem__, items), np.int64, len(items))
+        distinct, ranks = _ranked_in_python(present, labels.categories)
     if labels.missing is None or not labels.missing.any():
         return ranks, labels._replace(values=distinct, missing=None)
     all_ranks = np.full(len(labels.values), len(distinct))
     all_ranks[~labels.missing] = ranks
-    return all_ranks, with_missing_last(labels._replace(values=distinct))
+    return all_ranks, with_missing_last(labels._replace(values=distinct, missing=None))
 
 
 def with_missing_last(labels: Labels) -> Labels:
     values = np.concatenate([labels.values, np.zeros(1, labels.values.dtype)])
     missing = np.zeros(len(values), bool)
     missing[-1] = True
+    if labels.missing is not None:
+        missing[:-1] = labels.missing
     return labels._replace(values=values, missing=missing)
 
 
@@ -86,49 +114,57 @@ def common_family(a: str | None, b: str | None) -> str | None:
     return a or b
 
 
+def _holds(dtype: np.dtype, array: NDArray) -> bool:
+    """Whether casting to `dtype` keeps every value."""
+    with np.errstate(all="ignore"):
+        cast = array.astype(dtype)
+        wrapped = array.dtype.kind in "iu" and dtype.kind in "iu" and (array != cast).any()
+        return not wrapped and np.array_equal(array, cast.astype(array.dtype))
+
+
 def _common_dtype(arrays: list[NDArray]) -> np.dtype:
     """A dtype that holds every value exactly, so that distinct keys stay distinct."""
-    dtypes = {array.dtype for array in arrays}
+    dtypes = list(dict.fromkeys(array.dtype for array in arrays))
     if len(dtypes) == 1:
-        return dtypes.pop()
-    integers = all(dtype.kind in "iub" for dtype in dtypes)
+        return dtypes[0]
     promoted = np.result_type(*dtypes)
-    for dtype in [np.dtype("i8"), np.dtype("u8")] if integers and promoted.kind == "f" else [promoted, *dtypes]:
-        with np.errstate(all="ignore"):
-            pairs = [(array, array.astype(dtype)) for array in arrays]
-            if all(np.array_equal(a, b.astype(a.dtype)) and (not integers or (a == b).all()) for a, b in pairs):
-                return dtype
+    mixed_signs = promoted.kind == "f" and all(dtype.kind != "f" for dtype in dtypes)
+    for dtype in [np.dtype("i8"), np.dtype("u8")] if mixed_signs else [promoted, *dtypes]:
+        if all(_holds(dtype, array) for array in arrays):
+            return dtype
     if promoted.kind in "mM":
         raise ValueError(f"no date resolution holds all of these keys: {sorted(map(str, dtypes))}")
     return np.dtype(object)
 
 
-def _common_categories(parts: list[Labels]) -> NDArray | None:
+def _is_subsequence(some: NDArray, of: NDArray) -> bool:
+    remaining = iter(of.tolist())
+    return all(item in remaining for item in some.tolist())
+
+
+def _common_categories(parts: list[Labels], dtype: np.dtype) -> NDArray | None:
     """The longest declared order, if every other agrees with it. Otherwise keys sort by value."""
-    declared = {id(part.categories): part.categories for part in parts}.values()
-    if any(categories is None for categories in declared):
+    if any(part.categories is None for part in parts):
         return None
-    longest = max(declared, key=len)  # type: ignore[arg-type]
-    for categories in declared:
-        if categories is not longest:
-            remaining = iter(longest.tolist())  # type: ignore[union-attr]
-            if not all(category in remaining for category in categories.tolist()):  # type: ignore[union-attr]
-                return None
-    return longest
+    distinct = {id(part.categories): part.categories for part in parts if part.categories is not None}
+    with np.errstate(all="ignore"):
+        *others, longest = sorted((order.astype(dtype, copy=False) for order in distinct.values()), key=len)
+    return longest if all(_is_subsequence(order, longest) for order in others) else None
 
 
 def concatenate(parts: Sequence[Labels]) -> Labels:
-    family = None
-    for part in parts:
-        family = common_family(family, part.family())
-    known = [part for part in parts if part.family()] or [parts[0]]
+    families = [part.family() for part in parts]
+    functools.reduce(common_family, families)
+    # A part with no key present has no say in the type.
+    known = list(itertools.compress(parts, families)) or [parts[0]]
     dtype = _common_dtype([part.present() for part in known])
     with np.errstate(all="ignore"):
-        values = [p.values.astype(dtype, copy=False) if p.family() else np.zeros(len(p.values), dtype) for p in parts]
+        values = [
+            part.values.astype(dtype, copy=False) if family else np.zeros(len(part.values), dtype)
+            for part, family in zip(parts, families)
+        ]
     missing = None
     if any(part.missing is not None for part in parts):
         missing = np.concatenate([np.zeros(len(p.values), bool) if p.missing is None else p.missing for p in parts])
     zone = known[0].zone if all(part.zone == known[0].zone for part in known) else "UTC"
-    categories = _common_categories(known)
-    categories = None if categories is None else categories.astype(dtype, copy=False)
-    return Labels(np.concatenate(values), missing, zone, categories)
+    return Labels(np.concatenate(values), missing, zone, _common_categories(known, dtype))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .convert import library_of
-from .labelled import Dimensions, strip_labels
+from .convert import is_scalar, library_of
+from .labelled import Dimensions, has_dimensions, strip_labels
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
 
@@ -86,6 +86,8 @@ def _known_names(data: Any) -> list[Any]:
 
 
 def _pick(data: Any, name: Any) -> Any:
+    if not isinstance(name, str) and name not in _known_names(data):  # Some libraries would give that row.
+        raise unknown_column(name, _known_names(data))
     try:
         column = data[name]
     except Exception:  # Each library has its own error for this.
@@ -129,7 +131,7 @@ def _key_arguments(by: Any, data: Any) -> list[Any]:
     if isinstance(by, list | tuple) and not by and data is not None:
         raise ValueError("by is empty: name at least one key column, or leave it out")
     # Without data, a list is one column, unless its items are columns themselves.
-    several = isinstance(by, list | tuple) and len(by) and (np.ndim(by[0]) > 0 or np.ndim(by[-1]) > 0)
+    several = isinstance(by, list | tuple) and len(by) and not (is_scalar(by[0]) and is_scalar(by[-1]))
     return list(by) if several or _is_name_list(by, data) else [by]
 
 
@@ -147,7 +149,7 @@ def _shared_index(columns: list[Any]) -> Any:
 
 def select(request: Request) -> Selection:
     data = request.data
-    if data is None and library_of(request.y) == "xarray":
+    if data is None and library_of(request.y) == "xarray" and is_table(request.y):
         data = request.y  # Its coordinates can then be named.
     if data is not None and not is_table(data):
         kind = "path" if isinstance(data, str | os.PathLike) else type(data).__name__
@@ -163,7 +165,7 @@ def select(request: Request) -> Selection:
     index, axis, dimensions = _shared_index(columns), request.axis, None
     if x is None and index is not None and (index.dtype.kind in "mM" or hasattr(index, "to_timestamp")):
         raise ValueError("x=None counts rows, but y has a date index: pass it as x, as in fit(y.index, y)")
-    if "xarray" in libraries:
+    if "xarray" in libraries and has_dimensions(columns):
         columns, axis, dimensions = strip_labels(columns, axis, len(keys))
     if axis is not None and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
         raise ValueError(f"axis must be an integer, or a dimension's name for xarray input; found {axis!r}")

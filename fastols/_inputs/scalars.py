@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import numbers
+import sys
 from fractions import Fraction
 from typing import Any
 
@@ -10,21 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .column import PAIR
-from .labels import Labels, objects
+from .labels import Labels, family_of, objects
 
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_LARGEST = sys.float_info.max
 _MAY_BE_NAN = (float, np.floating, decimal.Decimal, np.datetime64, np.timedelta64)
-_FAMILIES: dict[str, Any] = {
-    "text": str,
-    "bytes": bytes,
-    "dates": (datetime.date, np.datetime64),
-    "durations": (datetime.timedelta, np.timedelta64),
-    "numbers": (numbers.Real, decimal.Decimal, np.bool_),
-}
 
 
-def _family(kind: type) -> str:
-    return next((name for name, kinds in _FAMILIES.items() if issubclass(kind, kinds)), kind.__name__)
+def is_null(value: object) -> bool:
+    """Whether this is None, or the NA, NaT or masked of a library."""
+    return type(value).__name__ in _NULL_TYPES
 
 
 def zone_name(zone: datetime.tzinfo | None) -> str | None:
@@ -33,6 +29,8 @@ def zone_name(zone: datetime.tzinfo | None) -> str | None:
 
 
 def _instant(value: Any) -> Any:
+    if hasattr(value, "start_time"):  # A pandas Period.
+        value = value.start_time
     if hasattr(value, "asm8"):  # pandas' own types, which may hold nanoseconds.
         return value.asm8
     if getattr(value, "tzinfo", None):
@@ -40,12 +38,18 @@ def _instant(value: Any) -> Any:
     return np.timedelta64(value) if isinstance(value, datetime.timedelta | np.timedelta64) else np.datetime64(value)
 
 
+def _plain_number(value: Any) -> Any:
+    if not isinstance(value, np.longdouble):
+        return value.item()
+    return float(value) if float(value) == value else Fraction(*value.as_integer_ratio())
+
+
 def _numbers(values: list[Any], kinds: set[type]) -> NDArray:
     if all(issubclass(kind, bool | np.bool_) for kind in kinds):
         return np.array(values, bool)
     if all(issubclass(kind, float | np.float32 | np.float16) for kind in kinds):
         return np.array(values, np.float64)
-    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    values = [_plain_number(value) if isinstance(value, np.generic) else value for value in values]
     if all(issubclass(kind, numbers.Integral) for kind in kinds):
         for dtype in (np.int64, np.uint64):
             if np.iinfo(dtype).min <= min(values) and max(values) <= np.iinfo(dtype).max:
@@ -64,7 +68,7 @@ def typed(items: list[Any]) -> Labels:
         if any(flags):
             missing, present = np.array(flags, bool), [item for item, flag in zip(items, flags) if not flag]
             kinds = set(map(type, present))
-    families = sorted({_family(kind) for kind in kinds})
+    families = sorted({family_of(kind) for kind in kinds})
     if len(families) > 1:
         raise MixedTypesError(f"one column mixes {' and '.join(families)}")
     zone = None
@@ -92,8 +96,10 @@ def pairs(values: NDArray) -> NDArray:
     """Long integers, decimals and fractions, each as a float and its remainder."""
     result = np.zeros(values.shape, PAIR)
     for index, value in np.ndenumerate(values):
-        if _family(type(value)) != "numbers":
+        if family_of(type(value)) != "numbers":
             raise TypeError(f"expected real numbers, found {type(value).__name__}")
+        if abs(value) > _LARGEST and abs(value) != np.inf:
+            raise ValueError("a number is out of range for float64 (beyond about 1e308): rescale it")
         high = float(value)
         result[index] = (high, float(Fraction(*value.as_integer_ratio()) - Fraction(high)) if np.isfinite(high) else 0)
     return result

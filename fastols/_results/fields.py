@@ -47,6 +47,15 @@ class Fields(dict):
         for name in tests:
             self._keep(name, two_sided_p(self[P_VALUES[name]], self["df"]))
 
+    def handed_over(self, names: tuple[str, ...]) -> dict[str, NDArray]:
+        """Arrays that the caller may change. Computing a field again beats copying it, except for a p-value."""
+        fresh = Fields(self.model)
+        fresh.update({name: self[name].copy() for name in P_VALUES if name in names and name in self})
+        fresh.compute(names)
+        for values in fresh.values():
+            values.flags.writeable = True
+        return {name: fresh[name] for name in names}
+
     def _keep(self, name: str, values: NDArray) -> None:
         values = values.astype(INTEGER_FIELDS[name]) if name in INTEGER_FIELDS else values
         values.flags.writeable = False

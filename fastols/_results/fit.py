@@ -11,6 +11,7 @@ from .._inputs.options import one_of
 from .._kernels import evaluate
 from .._kernels.state import MISSING
 from . import frames, indexing, prediction, summary
+from .crossing import crossing
 from .fields import FIELD_NAMES, Fields, checked_names
 from .student import critical_t
 
@@ -145,22 +146,22 @@ class Fit:
         """(lower, upper) for the mean at x, or with kind="prediction" for one new row of weight 1."""
         for_mean = one_of("kind", kind, ("confidence", "prediction")) == "confidence"
         t, rows = critical_t(self._fields["df"], level), prediction.new_rows(self._model, x, None, by, data)
-        centre, margin = (
-            rows.values(evaluate.FITTED),
-            rows.values(evaluate.MEAN_STDERR if for_mean else evaluate.NEW_STDERR),
-        )
-        with np.errstate(invalid="ignore"):
+        centre = rows.values(evaluate.FITTED)
+        margin = rows.values(evaluate.MEAN_STDERR if for_mean else evaluate.NEW_STDERR)
+        with np.errstate(all="ignore"):
             margin *= rows.per_row(t)
             return rows.shaped(centre - margin), rows.shaped(np.add(centre, margin, centre))
 
     def residuals(self, x: Any, y: Any, *, by: Any = None, data: Any = None) -> Any:
         """y minus the line at x, in row order; NaN for missing rows."""
+        if y is None:
+            raise TypeError("residuals need the rows' y, found None")
         rows = prediction.new_rows(self._model, x, y, by, data)
         return rows.shaped(rows.values(evaluate.RESIDUAL))
 
     def crossing(self, y: Any) -> Any:
         """The x at which the line reaches y: a date if x was one; NaN or NaT for a flat line."""
-        return self._labelled(prediction.crossing(self._model, y))
+        return self._labelled(crossing(self._model, frames.in_order_of(self._model.partial, y, FIELD_NAMES)))
 
     @_Lazy
     def _positions(self) -> dict[tuple[Any, ...], int]:
@@ -210,10 +211,11 @@ class Fit:
 
     def to_frame(self, stats: Iterable[str] | None = None, backend: Any = None) -> Any:
         """Key columns, then the fields in `stats`, a row per fit, in the library that the data came in."""
-        fields, partial = self._chosen(stats), self._model.partial
-        return frames.make_frame(
-            frames.label_columns(partial, fields), fields, backend or partial.meaning.names.library
-        )
+        partial, names = self._model.partial, FIELD_NAMES if stats is None else checked_names(stats)
+        backend = frames.backend_name(backend or partial.meaning.names.library)
+        mutable = backend == "pandas"
+        fields = self._fields.handed_over(names) if mutable else self._chosen(names)
+        return frames.make_frame(frames.label_columns(partial, names), fields, backend, copy=not mutable)
 
     def to_xarray(self, stats: Iterable[str] | None = None) -> Any:
         """A Dataset with one variable per field."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from .._engines.partial import Partial
 from .._extras import require
-from .._inputs.labelled import Coordinate
+from .._inputs.convert import library_of
+from .._inputs.labelled import Coordinate, Dimensions
 from .._inputs.labels import Labels, objects
 from .._inputs.options import one_of
 from .._kernels.finish import STATUSES
@@ -35,8 +36,9 @@ def label_columns(partial: Partial, taken: Any, fits: NDArray | None = None) -> 
     """What tells fits apart: keys, coordinates, series. One row for each of `fits`, or for all in C order."""
     shape, names = partial.states.shape[:-1], partial.meaning.names
     found = [(name, 0, labels) for name, labels in zip(names.keys, partial.keys)]
-    for i, dim in enumerate(names.dimensions.others if names.dimensions else (), bool(partial.keys)):
-        coordinate = names.dimensions.coordinates.get(dim)  # type: ignore[union-attr]
+    _, others, coordinates = names.dimensions or Dimensions("", (), {})
+    for i, dim in enumerate(others, bool(partial.keys)):
+        coordinate = coordinates.get(dim)
         found.append((dim, i, Labels(coordinate.values if coordinate else np.arange(shape[i]))))
     if names.series:
         found.append(("series", len(shape) - 1, Labels(objects(names.series))))
@@ -47,16 +49,25 @@ def label_columns(partial: Partial, taken: Any, fits: NDArray | None = None) -> 
     return dict(zip(_unique_names(tuple(name for name, _, _ in found), taken), columns))
 
 
+def _frame_dtype(dtype: np.dtype) -> np.dtype:
+    """Dataframes take few of NumPy's units of time."""
+    if dtype.kind not in "mM" or dtype == "M8[D]":
+        return dtype
+    unit = np.datetime_data(dtype)[0]
+    return np.dtype(f"{dtype.kind}8[{unit if unit in ('us', 'ns') else 'ns' if unit in ('ps', 'fs', 'as') else 'ms'}]")
+
+
 def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
-    values, kind = labels.public(), labels.values.dtype.kind
-    if kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns", "D" if kind == "M" else ""):
-        values = values.astype(f"{kind}8[ms]")
+    kind, values = labels.values.dtype.kind, labels.public()
     if kind in "iub" and labels.missing is not None:
         if backend == "pandas":
-            return nw.maybe_convert_dtypes(nw.new_series(name, values, backend=backend))
+            arrays = require("pandas", "to_frame()").arrays
+            nullable = arrays.BooleanArray if kind == "b" else arrays.IntegerArray
+            return nw.new_series(name, nullable(labels.values, labels.missing, copy=True), backend=backend)
         dtype = nw.new_series(name, labels.values[:0], backend=backend).dtype
         return nw.new_series(name, values.tolist(), dtype, backend=backend)
-    series = nw.new_series(name, values.tolist() if kind == "O" else values, backend=backend)
+    values = values.tolist() if kind == "O" else values.astype(_frame_dtype(values.dtype), copy=backend == "pandas")
+    series = nw.new_series(name, values, backend=backend)
     if kind == "f" and labels.missing is not None:
         return series.fill_nan(None)
     if labels.zone:
@@ -66,20 +77,29 @@ def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
     return series
 
 
-def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any) -> Any:
-    import narwhals as nw
-
+def backend_name(backend: Any) -> str:
+    """A dataframe library that is installed, given its name or module, or None for the first."""
     if backend is None:
         backend = next((name for name in _BACKENDS if importlib.util.find_spec(name)), None)
         if backend is None:
             raise ImportError("to_frame needs pandas, Polars or PyArrow: pip install pandas, or use to_dict()")
-    backend = one_of("backend", getattr(backend, "__name__", backend), _BACKENDS)
-    require(backend, f"to_frame(backend={backend!r})")
+    return one_of("backend", getattr(backend, "__name__", backend), _BACKENDS)
+
+
+def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any, copy: bool = True) -> Any:
+    """Polars and Arrow share the fields' memory. pandas frames can be changed, so by default they copy it."""
+    import narwhals as nw
+
+    backend = backend_name(backend)
+    library = require(backend, f"to_frame(backend={backend!r})")
     columns = {name: _key_series(nw, name, labels, backend).to_native() for name, labels in keys.items()}
     columns |= {name: values.reshape(-1) for name, values in fields.items()}
     if "status" in fields:
-        names = nw.new_series("status", list(STATUSES), backend=backend)[columns["status"].astype(np.int32)]
-        columns["status"] = nw.maybe_reset_index(names).to_native()
+        names = nw.new_series("status", list(STATUSES), backend=backend).to_native()
+        codes = columns["status"]
+        columns["status"] = names.gather(codes) if backend == "polars" else getattr(names, "array", names).take(codes)
+    if backend == "pandas":
+        return library.DataFrame(columns, copy=copy)
     return nw.from_dict(columns, backend=backend).to_native()
 
 
@@ -95,17 +115,26 @@ def dataset(fields: dict[str, NDArray], dims: tuple[str, ...], coordinates: dict
 
 def fit_dimensions(partial: Partial, taken: Any = ()) -> tuple[tuple[str, ...], dict[str, Coordinate]]:
     """The dimensions and coordinates of per-fit fields."""
-    names, shape = partial.meaning.names, partial.meaning.series_shape
-    dims = (
-        names.dimensions.others
-        if names.dimensions
-        else tuple(f"dim_{i}" for i in range(len(shape) - bool(names.series)))
-    )
-    coordinates = dict(names.dimensions.coordinates) if names.dimensions else {}
+    names = partial.meaning.names
+    numbered = tuple(f"dim_{i}" for i in range(len(partial.meaning.series_shape) - bool(names.series)))
+    axis, dims, coordinates = names.dimensions or Dimensions("", numbered, {})
+    coordinates = dict(coordinates)
     if names.series:
         dims, coordinates["series"] = (*dims, "series"), Coordinate(("series",), np.array(names.series), {})
-    if partial.keys:
-        keys = _unique_names(tuple(name.rpartition(".")[2] for name in names.keys), {*taken, *dims})
+    if partial.keys:  # As in xarray's groupby, "time.month" gives the dimension "month".
+        keys = _unique_names(tuple(name.removeprefix(f"{axis}.") for name in names.keys), {*taken, *dims})
         dims = (keys[0] if len(keys) == 1 else "group", *dims)
         coordinates |= {name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, partial.keys)}
     return dims, coordinates
+
+
+def in_order_of(partial: Partial, value: Any, taken: Any) -> Any:
+    """A DataArray of values for each fit, lined up with the fits by label. Anything else is left as it is."""
+    if library_of(value) != "xarray" or not partial.meaning.names.dimensions:
+        return value
+    fits = data_array(np.broadcast_to(0.0, partial.states.shape[:-1]), *fit_dimensions(partial, taken))
+    if not set(value.dims) <= set(fits.dims):
+        raise ValueError(f"y has the dimensions {value.dims}, but the fits have {fits.dims}")
+    return (
+        require("xarray", "crossing()").align(value, fits, join="exact")[0].broadcast_like(fits).transpose(*fits.dims)
+    )

@@ -1,64 +1,98 @@
 """Some of many fits: by position, as NumPy indexes, or by key."""
 
+import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._engines.evaluation import Model
-from .._engines.partial import Partial
-from .._inputs.labelled import Coordinate
-from .._inputs.labels import Labels
+from .._engines.partial import Meaning, Partial
+from .._inputs.labelled import Coordinate, Dimensions
+from .._inputs.labels import Labels, common_family
 from .._inputs.scalars import typed
 
+Pick = int | slice | NDArray  # What an index takes from one dimension. An integer drops that dimension.
 
-def _per_dimension(index: tuple[Any, ...], rank: int) -> list[Any] | None:
-    """One integer, slice or 1-D array for each dimension, if the index picks from each on its own."""
-    arrays = [i for i, part in enumerate(index) if not isinstance(part, int | np.integer | slice) and part is not ...]
+
+def _plain(part: Any) -> Any:
+    """One part of an index as an int, a slice, an array, None or an ellipsis."""
+    if part is None or part is ... or isinstance(part, slice):
+        return part
+    array = np.asarray(part)
+    if not array.ndim and array.dtype.kind in "iu":
+        return operator.index(array)
+    return array.astype(np.intp) if isinstance(part, list) and not array.size else array
+
+
+def _picks(index: tuple[Any, ...], rank: int) -> list[Pick] | None:
+    """A pick for each dimension, or None if the index adds, merges or reorders dimensions."""
+    arrays = [i for i, part in enumerate(index) if part is None or isinstance(part, np.ndarray)]
     if len(arrays) > 1 or any(np.ndim(index[i]) != 1 for i in arrays):
         return None
-    if arrays and arrays != [0] and any(isinstance(part, int | np.integer) for part in index):
+    # NumPy counts integers as arrays here: if a slice lies between two, their dimension moves to the front.
+    advanced = [i for i, part in enumerate(index) if isinstance(part, int | np.ndarray)]
+    if arrays and arrays != [0] and advanced[-1] - advanced[0] >= len(advanced):
         return None
     gap = next((i for i, part in enumerate(index) if part is ...), len(index))
-    return [*index[:gap], *[slice(None)] * (rank - gap - len(index[gap + 1 :])), *index[gap + 1 :]]
+    before, after = index[:gap], index[gap + 1 :]
+    return [*before, *[slice(None)] * (rank - len(before) - len(after)), *after]
 
 
-def _relabelled(partial: Partial, states: Any, picks: list[Any] | None) -> Partial:
-    meaning, names = partial.meaning, partial.meaning.names
-    if picks is None:  # The dimensions got mixed, so their labels no longer apply.
-        names = names._replace(keys=(), series=None, dimensions=None)
-        return Partial(
-            states, (), meaning._replace(axis=0, key_families=(), series_shape=states.shape[:-1], names=names)
-        )
-    stays, keys = [not isinstance(pick, int | np.integer) for pick in picks], partial.keys
-    if partial.keys:
-        keys = tuple(labels.take(picks[0]) for labels in partial.keys) if stays[0] else ()
-        picks, stays = picks[1:], stays[1:]
-    if names.series:
-        chosen = np.array(names.series)[picks[-1]].tolist()
-        names = names._replace(series=tuple(chosen)) if stays[-1] else names._replace(series=None, y=chosen)
-        picks, stays = picks[:-1], stays[:-1]
+def _stays(pick: Pick) -> bool:
+    return not isinstance(pick, int)
+
+
+def _picked_dimensions(dimensions: Dimensions, picks: list[Pick]) -> Dimensions:
+    by_name = dict(zip(dimensions.others, picks))
+
+    def kept(dims: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dim for dim in dims if _stays(by_name[dim]))
+
+    def picked(coordinate: Coordinate) -> Coordinate:
+        values: Any = coordinate.values
+        for position, dim in reversed(list(enumerate(coordinate.dims))):
+            values = values[(*[slice(None)] * position, by_name[dim], ...)]
+        return Coordinate(kept(coordinate.dims), values, coordinate.attrs)
+
+    coordinates = {name: picked(coordinate) for name, coordinate in dimensions.coordinates.items()}
+    return Dimensions(dimensions.axis, kept(dimensions.others), coordinates)
+
+
+def _picked_series(meaning: Meaning, picks: list[Pick]) -> Meaning:
+    """The meaning after picks from the series' dimensions."""
+    names = meaning.names
+    if names.series is not None:
+        *picks, last = picks
+        chosen: Any = np.array(names.series, object)[last]
+        names = names._replace(series=tuple(chosen) or None) if _stays(last) else names._replace(series=None, y=chosen)
     if names.dimensions:
-        by_name, coordinates = dict(zip(names.dimensions.others, picks)), {}
-        others = tuple(dim for dim, kept in zip(by_name, stays) if kept)
-        for name, (dims, values, attrs) in names.dimensions.coordinates.items():
-            for position in reversed(range(len(dims))):
-                values = values[(*[slice(None)] * position, by_name[dims[position]], ...)]
-            coordinates[name] = Coordinate(tuple(dim for dim in dims if dim in others), values, attrs)
-        names = names._replace(dimensions=names.dimensions._replace(others=others, coordinates=coordinates))
-    meaning = meaning._replace(
-        axis=sum(stays[: meaning.axis]) if any(stays) else None,
-        key_families=meaning.key_families if keys else (),
-        series_shape=states.shape[bool(keys) : -1],
-        names=names if keys else names._replace(keys=()),
-    )
-    return Partial(states, keys, meaning)
+        names = names._replace(dimensions=_picked_dimensions(names.dimensions, picks))
+    stays = [_stays(pick) for pick in picks]
+    return meaning._replace(axis=sum(stays[: meaning.axis]) if any(stays) else None, names=names)
+
+
+def _without_keys(meaning: Meaning) -> Meaning:
+    return meaning._replace(key_families=(), names=meaning.names._replace(keys=()))
+
+
+def _relabelled(partial: Partial, states: NDArray, picks: list[Pick] | None) -> Partial:
+    keys: tuple[Labels, ...] = ()
+    if picks is None:  # The labels no longer apply.
+        meaning = partial.meaning._replace(axis=0, names=partial.meaning.names._replace(series=None, dimensions=None))
+    else:
+        meaning = _picked_series(partial.meaning, picks[bool(partial.keys) :])
+        if partial.keys and _stays(picks[0]):
+            keys = tuple(labels.take(picks[0]) for labels in partial.keys)
+    meaning = meaning._replace(series_shape=states.shape[bool(keys) : -1])
+    return Partial(states, keys, meaning if keys else _without_keys(meaning))
 
 
 def subset(model: Model, index: Any) -> Model:
-    index = index if isinstance(index, tuple) else (index,)
+    index = tuple(map(_plain, index if isinstance(index, tuple) else (index,)))
     np.broadcast_to(False, model.shape)[index]  # NumPy words the errors.
     whole_fits = (*index, slice(None)) if any(part is ... for part in index) else (*index, ...)
-    partial = _relabelled(model.partial, model.partial.states[whole_fits], _per_dimension(index, len(model.shape)))
+    partial = _relabelled(model.partial, model.partial.states[whole_fits], _picks(index, len(model.shape)))
     if not model.covariances.size:
         return model._replace(partial=partial)
     per_fit = model.covariances.T.reshape(*model.shape, 4)
@@ -74,19 +108,32 @@ def key_positions(keys: tuple[Labels, ...]) -> dict[tuple[Any, ...], int]:
     return {key: position for position, key in enumerate(zip(*map(_hashable, keys)))}
 
 
+def _like(part: Any, known: Labels) -> Labels | None:
+    """One key in the dtype of `known`, or None if it cannot be among them."""
+    dtype = known.values.dtype
+    key = typed([np.datetime64(part) if dtype.kind == "M" and isinstance(part, str) else part])
+    if key.missing is not None:
+        return key
+    if key.values.dtype.kind == dtype.kind == "M":
+        common_family(known.family(), key.family())
+    if key.family() != known.family():
+        return None
+    if key.values.dtype.kind != dtype.kind or dtype.kind not in "fmM":
+        return key
+    with np.errstate(all="ignore"):
+        cast = key.values.astype(dtype)  # So 0.1 finds the float32 key that prints as 0.1.
+    return key._replace(values=cast) if dtype.kind == "f" or cast.astype(key.values.dtype) == key.values else None
+
+
 def as_key(key: Any, keys: tuple[Labels, ...]) -> tuple[Any, ...]:
     """A user's key in the form that `key_positions` uses."""
     parts = key if isinstance(key, tuple) else (key,)
     if len(parts) != len(keys):
         raise ValueError(f"this fit has {len(keys)} key column(s), found the key {key!r}")
-    result = []
+    hashable = []
     for part, known in zip(parts, keys):
-        dtype = known.values.dtype
-        one = typed([np.datetime64(part) if dtype.kind == "M" and isinstance(part, str) else part])
-        if one.values.dtype.kind == dtype.kind and dtype.kind in "fmM":
-            cast = one.values.astype(dtype)
-            if dtype.kind != "f" and cast != one.values:
-                raise KeyError(key)
-            one = one._replace(values=cast)
-        result += _hashable(one)
-    return tuple(result)
+        labels = _like(part, known)
+        if labels is None:
+            raise KeyError(key)
+        hashable += _hashable(labels)
+    return tuple(hashable)

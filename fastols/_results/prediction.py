@@ -1,4 +1,4 @@
-"""A fit at new rows: fitted values, their errors, residuals, and where the line reaches a value."""
+"""A fit at new rows: which fit each row belongs to, how the shapes line up, and the values there."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,38 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._engines import pool
-from .._engines.evaluation import Model, at_rows, statistics
-from .._engines.grouping import group, match
+from .._engines.evaluation import Model, at_rows
+from .._engines.grouping import Grouping, group, match
 from .._engines.partial import Meaning
 from .._engines.rows import key_values, numbers, predictor
 from .._inputs.column import Column, array_column, positions
-from .._inputs.convert import library_of
+from .._inputs.convert import as_keys, is_scalar, library_of
+from .._inputs.labels import Labels
 from .._inputs.request import Request, Selection, select
-from .._inputs.shapes import Layout, line_up
-from .._kernels import finish
-from .._kernels.state import State, empty_state
+from .._inputs.scalars import is_null
+from .._inputs.shapes import Layout, Shape, line_up
 from .frames import data_array, fit_dimensions
 from .indexing import subset
-
-
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
-
-
-def _new_x(x: Any, meaning: Meaning, threads: int) -> Column:
-    if meaning.x_kind == "dates" and isinstance(x, list) and all(isinstance(item, str) for item in x):
-        x = np.array(x, "M8")
-    column, found = predictor(x, threads, meaning.levels)
-    comparable = {"levels": "numbers"}
-    if math.prod(column.shape) and comparable.get(found.x_kind or "", found.x_kind) != comparable.get(
-        meaning.x_kind or "", meaning.x_kind
-    ):
-        raise TypeError(f"this fit's x holds {meaning.x_kind}, but the new x holds {found.x_kind}")
-    if meaning.x_kind != "levels" and found.levels and column.dtype != bool:
-        raise TypeError(f"this fit's x holds {meaning.x_kind}, but the new x holds text or categories")
-    if found.x_kind == "dates" and (found.zone is None) != (meaning.zone is None):
-        raise ValueError("cannot mix dates with a time zone and dates without one")
-    return column
 
 
 class NewRows(NamedTuple):
@@ -47,21 +27,20 @@ class NewRows(NamedTuple):
     model: Model
     x: Column
     ys: list[Column]
-    groups: NDArray | None
+    groups: NDArray | None  # Each row's position among the fit's groups; -1 for an unseen key.
     layout: Layout
-    shape: tuple[int, ...] | None  # The result's shape, where it isn't the layout's.
+    shape: Shape | None  # For a single x, whose result has no axis of rows: that result's shape.
     selection: Selection
 
     def values(self, which: int) -> NDArray:
-        if len(self.ys) > 1 or self.selection.names.series:
-            layout = Layout(self.layout.shape[:-1], self.layout.axis)
-            fits = [subset(self.model, (..., i)) for i in range(len(self.ys))]
-            return np.stack([at_rows(fit, which, self.x, y, self.groups, layout) for fit, y in zip(fits, self.ys)], -1)
-        x = self.x
-        if self.model.partial.meaning.names.series and len(x.shape) > 1:
-            x = x._replace(shape=(*x.shape, 1), values=x.values._replace(strides=(*x.values.strides, 0)))
-            x = x._replace(mask=x.mask and x.mask._replace(strides=(*x.mask.strides, 0)))
-        return at_rows(self.model, which, x, self.ys[0] if self.ys else None, self.groups, self.layout)
+        """One of `evaluate`'s row values."""
+        names = self.model.partial.meaning.names.series
+        ys: list[Column | None] = [*self.ys] or [None] * (len(names) if names else 1)
+        if not names:
+            return at_rows(self.model, which, self.x, ys[0], self.groups, self.layout)
+        layout = Layout(self.layout.shape[:-1], self.layout.axis)
+        fits = [subset(self.model, (..., i)) for i in range(len(names))]
+        return np.stack([at_rows(fit, which, self.x, y, self.groups, layout) for fit, y in zip(fits, ys)], -1)
 
     def per_row(self, per_fit: NDArray) -> NDArray:
         """Values for each fit, lined up with `values`."""
@@ -70,130 +49,164 @@ class NewRows(NamedTuple):
         return per_fit[self.groups] if len(per_fit) else np.full(self.layout.shape, np.nan)
 
     def shaped(self, values: NDArray) -> Any:
-        values = np.moveaxis(values, 0, self.layout.axis) if self.shape is None else values.reshape(self.shape)
-        if not values.ndim:
-            return values.item()
-        partial, given = self.model.partial, self.selection.names.dimensions
-        fitted = partial.meaning.names.dimensions or given
-        if not fitted or (self.shape is not None and not partial.states.ndim > 1):
+        """`values` in the caller's shape, with labels if the fit or the rows came from xarray."""
+        if self.shape is None:
+            return self._labelled_rows(np.moveaxis(values, 0, self.layout.axis))
+        values, partial = values.reshape(self.shape), self.model.partial
+        if not values.ndim or not partial.meaning.names.dimensions:
+            return values if values.ndim else values.item()
+        per_group = self.shape == self.model.shape
+        return data_array(values, *fit_dimensions(partial if per_group else partial._replace(keys=())))
+
+    def _labelled_rows(self, values: NDArray) -> Any:
+        partial, axis = self.model.partial._replace(keys=()), self.layout.axis
+        fitted, given = partial.meaning.names.dimensions, self.selection.names.dimensions
+        # The rows' labels serve if they name every dimension; else the fit's, if it has any beside the rows'.
+        complete = given and len(given.others) + 1 + bool(partial.meaning.names.series) == values.ndim
+        labels = given if complete else fitted if fitted and fitted.others else None
+        if labels is None:
             return values
-        if self.shape is not None:
-            return data_array(
-                values,
-                *fit_dimensions(partial if values.ndim == partial.states.ndim - 1 else partial._replace(keys=())),
-            )
-        dims, coordinates = fit_dimensions(partial._replace(keys=()))
-        axis = given.axis if given else fitted.axis
-        dims = (*dims[: self.layout.axis], axis, *dims[self.layout.axis :])
+        meaning = partial.meaning._replace(names=partial.meaning.names._replace(dimensions=labels))
+        others, coordinates = fit_dimensions(partial._replace(meaning=meaning))
+        dims = (*others[:axis], (given or labels).axis, *others[axis:])
         return data_array(values, dims, coordinates | (given.coordinates if given else {}))
 
 
-def _lined_up(value: Any, model: Model) -> Any:
-    """A labelled array with its dimensions in the order of the fit's."""
-    meaning = model.partial.meaning
-    fitted = meaning.names.dimensions
-    if library_of(value) != "xarray" or not fitted or not hasattr(value, "dims"):
-        return value
-    order = [*fitted.others[: meaning.axis], fitted.axis, *fitted.others[meaning.axis or 0 :]] if fitted.others else []
-    return value.transpose(*order, ..., missing_dims="ignore")
+def _is_labelled(value: Any) -> bool:
+    return library_of(value) == "xarray" and len(getattr(value, "dims", ())) > 0
 
 
-def _select(model: Model, x: Any, y: Any, by: Any, data: Any) -> Selection:
-    meaning = model.partial.meaning
+def _is_single(argument: Any, fitted_name: str, table: Any) -> bool:
+    """Whether an argument is one value: neither a column, nor the name of one."""
+    if argument is None or not is_scalar(argument):
+        return False
+    return table is None or not (isinstance(argument, str) or str(argument) == fitted_name)
+
+
+def _as_list(single: Any) -> list[Any]:
+    return [np.asarray(single)[()] if hasattr(single, "shape") else single]
+
+
+def _request(meaning: Meaning, x: Any, y: Any, by: Any, data: Any) -> tuple[Request, set[str]]:
+    """The arguments with each single value as a column of one row, and which of "x", "y" and "by" those are."""
+    names, table = meaning.names, data
+    if by is not None and not names.keys:
+        raise ValueError("this fit has no groups, so it takes no by=")
+    if table is None:  # The coordinates of a labelled array can be named.
+        table = y if _is_labelled(y) else x if _is_labelled(x) and names.dimensions else None
+    if by is None and names.keys and table is not None and (data is not None or names.dimensions):
+        by = list(names.keys)
+    parts = list(by) if isinstance(by, tuple) and len(names.keys) > 1 else [by]
+    named = data is not None or (table is not None and any(isinstance(p, str) and p in names.keys for p in parts))
+    one_x, one_y = _is_single(x, names.x, table), _is_single(y, names.y, table)
+    one_key = by is not None and not named and all(map(is_scalar, parts))
+    x, y = _as_list(x) if one_x else x, _as_list(y) if one_y else y
+    singles = {name for name, single in (("x", one_x), ("y", one_y), ("by", one_key)) if single}
+    return Request(x, y, table, tuple(map(_as_list, parts)) if one_key else by), singles
+
+
+def _select(meaning: Meaning, request: Request) -> Selection:
+    """The columns, with the dimensions of xarray input in the fit's order."""
     fitted = meaning.names.dimensions
-    labelled = any(library_of(value) == "xarray" for value in (x, y, data))
-    axis = fitted.axis if labelled and fitted and fitted.others else meaning.axis if labelled else None
-    x, y, data = (_lined_up(value, model) for value in (x, y, data))
-    selection = select(Request(x, y, data, by, axis))
+    dims = list(dict.fromkeys(dim for value in request[:3] if _is_labelled(value) for dim in value.dims))
+    if not dims:
+        return select(request)
+    if not fitted or not fitted.others:
+        axis = fitted.axis if fitted and fitted.axis in dims else None if len(dims) == 1 else meaning.axis
+        return select(request._replace(axis=axis))
+    free = [dim for dim in dims if dim not in fitted.others]
+    name = free[0] if len(free) == 1 else fitted.axis
+    order = [*fitted.others[: meaning.axis], name, *fitted.others[meaning.axis :]]
+    x, y, data = (v.transpose(*order, ..., missing_dims="ignore") if _is_labelled(v) else v for v in request[:3])
+    selection = select(Request(x, y, data, request.by, name))
     given = selection.names.dimensions
-    if fitted and given and given.others and not fitted.agrees_with(given):
+    if given and given.others and not fitted.agrees_with(given):
         raise ValueError("the new rows' dimensions or coordinates differ from the fit's")
     return selection
 
 
-def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
-    (_, keys, meaning), threads = model.partial, pool.thread_count(None)
-    single = (
-        _is_scalar(x) and x is not None and not (isinstance(x, str) and (data is not None or library_of(y) == "xarray"))
-    )
-    if single:
-        x = [x[()] if isinstance(x, np.ndarray) else x.to_numpy()[()] if library_of(x) == "xarray" else x]
-    if keys and by is None and data is not None:
-        by = list(meaning.names.keys)
-    if by is not None and not keys:
-        raise ValueError("this fit has no groups, so it takes no by=")
-    one_key = (
-        by is not None
-        and data is None
-        and all(map(_is_scalar, by if isinstance(by, tuple) and len(keys) > 1 else [by]))
-    )
-    if one_key:
-        by = tuple([part] for part in (by if isinstance(by, tuple) else [by]))
-    selection = _select(model, x, y, by, data)
+def _new_x(x: Any, meaning: Meaning, threads: int) -> Column:
+    """x as a column, if it is of the fit's kind. For two levels, their codes will do."""
+    if isinstance(x, list) and x and all(map(is_null, x)):  # These could stand for any kind.
+        return array_column(np.full(len(x), np.nan))
+    if meaning.x_kind == "dates" and isinstance(x, list) and all(isinstance(item, str) for item in x):
+        x = np.array(x, "M8")
+    column, found = predictor(x, threads, meaning.levels)
+    if not math.prod(column.shape) or not found.x_kind or not meaning.x_kind:
+        return column
+    kind = "numbers" if column.dtype == bool and not meaning.levels else found.x_kind
+    if kind != meaning.x_kind and (kind, meaning.x_kind) != ("numbers", "levels"):
+        words = {"levels": "text or categories"}
+        raise TypeError(f"this fit's x holds {meaning.x_kind}, but the new x holds {words.get(kind, kind)}")
+    if (found.zone is None) != (meaning.zone is None):
+        raise ValueError("cannot mix dates with a time zone and dates without one")
+    return column
+
+
+def _ys(selection: Selection, meaning: Meaning) -> list[Column]:
     ys = [numbers(column, "y") for column in selection.ys if column is not None]
     if ys and selection.names.series != meaning.names.series:
         raise ValueError(f"y must name this fit's series, {meaning.names.series}; found {selection.names.series}")
-    grouping = None
-    if selection.keys:
-        count = len(selection.keys[0])
-        grouping = group(key_values(selection.keys, count), threads)
-    if x is None and ys:
-        length = ys[0].shape[meaning.axis or 0]
-        column = array_column(grouping.positions()) if grouping and not one_key else positions(length)
-    else:
-        column = _new_x(selection.x, meaning, threads)
+    return ys
 
-    others = meaning.series_shape[: len(meaning.series_shape) - bool(meaning.names.series)]
-    shapes = {"x": column.shape, **{f"y{i or ''}": y.shape for i, y in enumerate(ys)}}
-    groups, shape = None, None
-    if grouping:
-        used = grouping.occurring()
-        positions_of = np.full(grouping.slots, -1)
-        positions_of[used] = match(grouping.labels(used), keys, threads)
-        groups = positions_of[grouping.codes()]
-        shapes |= {} if one_key else {"by": groups.shape}
-    elif keys and not single:
-        raise ValueError("this fit has one line per group: say which group each row is in, with by=")
-    elif keys:
-        groups, shape = np.arange(len(keys[0].values)), model.shape
-        shapes["by"] = groups.shape
-    if single and (len(shapes) > 1):
-        del shapes["x"]
-    elif single:
-        shape = meaning.series_shape
-    axis = meaning.axis or 0
+
+def _grouping(columns: list[Any], threads: int) -> Grouping | None:
+    if not columns:
+        return None
+    first = as_keys(columns[0])
+    if len(first.shape) != 1:
+        raise ValueError(f"by must have one key for each row, found shape {first.shape}")
+    return group([first, *key_values(columns[1:], first.shape[0])], threads)
+
+
+def _groups(grouping: Grouping, keys: tuple[Labels, ...]) -> NDArray:
+    """Each row's position among `keys`, or -1."""
+    used, of_code = grouping.occurring(), np.full(grouping.slots, -1)
+    of_code[used] = match(grouping.labels(used), keys, grouping.threads)
+    return of_code[grouping.codes()]
+
+
+def _layout(shapes: dict[str, Shape], meaning: Meaning) -> Layout:
+    """The rows first, then the fit's series."""
+    named = bool(meaning.names.series)
+    others, axis = meaning.series_shape[: -1 if named else None], meaning.axis or 0
     if others:
         layout = line_up({**shapes, "the fit": (*others[:axis], 1, *others[axis:])}, axis)
         if layout.shape[1:] != others:
             raise ValueError(f"the new rows have series of shape {layout.shape[1:]}, but the fit has {others}")
-    else:  # One line takes an x of any shape.
-        rank = len(column.shape)
-        layout = line_up(shapes, rank - 1 if rank > 1 and not (keys or ys or meaning.names.series) else None)
-    if one_key and groups is not None:
+    else:
+        # One line takes arrays of any shape, as long as they share it.
+        shape, *more = set(shapes.values())
+        any_shape = not (more or named or meaning.key_families) and shape[1:] not in ((), (1,))
+        layout = line_up(shapes, len(shape) - 1 if any_shape else None)
+    return layout._replace(shape=(*layout.shape, *meaning.series_shape[len(others) :]))
+
+
+def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
+    """The arguments of `predict` or `residuals`, read as `fit` reads them. A single value stands for every row."""
+    (_, keys, meaning), threads = model.partial, pool.thread_count(None)
+    request, singles = _request(meaning, x, y, by, data)
+    selection = _select(meaning, request)
+    ys, grouping = _ys(selection, meaning), _grouping(selection.keys, threads)
+    if x is not None:
+        column = _new_x(selection.x, meaning, threads)
+    elif grouping and "by" not in singles:
+        column = array_column(grouping.positions())
+    elif ys and ys[0].shape:
+        column = positions(ys[0].shape[min(meaning.axis or 0, len(ys[0].shape) - 1)])
+    else:
+        raise TypeError("x=None counts the rows of y, and there is none: pass the positions as x")
+    shapes = {"x": column.shape} | {f"y{i or ''}": y.shape for i, y in enumerate(ys)}
+    shapes |= {"by": (grouping.length,)} if grouping else {}
+    shapes = {name: shape for name, shape in shapes.items() if name not in singles}
+
+    if keys and not grouping:  # Without by=, one x is read off every group's line.
+        if shapes or ys:
+            raise ValueError("this fit has one line per group: say which group each row is in, with by=")
+        every = np.arange(model.shape[0])
+        return NewRows(model, column, ys, every, _layout({"x": every.shape}, meaning), model.shape, selection)
+    layout = _layout(shapes or {"x": (1,)}, meaning)
+    groups = _groups(grouping, keys) if grouping else None
+    if groups is not None and "by" in singles:
         groups = groups.repeat(layout.shape[0])
-    layout = layout._replace(shape=(*layout.shape, *meaning.series_shape[len(others) :]))
-    return NewRows(model, column, ys, groups, layout, shape, selection)
-
-
-def _as_times(high: NDArray, low: NDArray, kind: str) -> Any:
-    """high + low nanoseconds, in microseconds if some are too far from 1970 for nanoseconds."""
-    tick = 1 if not (np.isfinite(low) & (abs(high + low) >= 9.2e18)).any() else 1000
-    valid = (abs(high) < 9.2e18 * tick) & (abs(low) < 9.2e18 * tick) & (abs(high + low) < 9.2e18 * tick)
-    whole = np.where(valid, np.floor(high / tick), 0)
-    ticks = whole.astype(np.int64) + np.where(valid, np.rint(((high - whole * tick) + low) / tick), 0).astype(np.int64)
-    times = np.where(valid, ticks, np.iinfo(np.int64).min).astype(f"{kind}8[{'ns' if tick == 1 else 'us'}]")
-    return times[()]
-
-
-def crossing(model: Model, y: Any) -> Any:
-    target = np.asarray(y)
-    if target.dtype.kind not in "biuf":
-        raise TypeError(f"y must hold numbers, found {target.dtype}")
-    centre = State(*np.moveaxis(model.partial.states, -1, 0)) if model.options.intercept else empty_state(0.0)
-    slope = statistics(model, [finish.SLOPE], unit=1.0)[0]
-    with np.errstate(all="ignore"):
-        step = np.where(slope == 0, np.nan, ((target - centre.y) - centre.y_low) / slope) + centre.x_low
-        kind = {"dates": "M", "durations": "m"}.get(model.partial.meaning.x_kind or "")
-        if kind:
-            return _as_times(np.asarray(centre.x), step, kind)
-        return (centre.x + step).item() if not step.ndim else centre.x + step
+    return NewRows(model, column, ys, groups, layout, None if shapes else meaning.series_shape, selection)

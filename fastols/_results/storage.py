@@ -37,6 +37,11 @@ def _from_json(value: Any) -> Any:
     return next(_EXACT_TYPES[kind](text) for kind, text in value.items()) if isinstance(value, dict) else value
 
 
+def _expect(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(f"it has {fault}")
+
+
 class _Archive:
     """Arrays go into the zip; what stands for them in the header is their member's name."""
 
@@ -71,9 +76,14 @@ class _Archive:
         return {**arrays, "zone": labels.zone}
 
     def get_labels(self, entry: dict[str, Any]) -> Labels:
-        return Labels(
-            self.get(entry["values"]), self.get(entry["missing"]), entry["zone"], self.get(entry["categories"])
-        )
+        values, missing, categories = (self.get(entry[part]) for part in ("values", "missing", "categories"))
+        known_type = values.dtype.kind in "biumMO" or values.dtype in (np.float32, np.float64)
+        _expect(values.ndim == 1 and known_type, "keys or levels of an unknown type")
+        _expect(missing is None or (missing.shape, missing.dtype) == (values.shape, bool), "a misshapen mask of keys")
+        labels = Labels(values, missing, entry["zone"], categories)
+        declared = categories is None or set(labels.present().tolist()) <= set(categories.tolist())
+        _expect(declared, "keys that are not among their categories")
+        return labels
 
 
 def _contents(archive: _Archive, partial: Partial) -> dict[str, Any]:
@@ -106,21 +116,31 @@ def _contents(archive: _Archive, partial: Partial) -> dict[str, Any]:
     }
 
 
-def _partial(archive: _Archive, contents: dict[str, Any]) -> Partial:
+def _states(archive: _Archive) -> NDArray:
     states = np.stack([archive.get(f"{name}.npy") for name in _QUANTITIES], -1).astype(np.float64)
+    _expect((states[..., :3] >= 0).all(), "a negative count or weight")
+    return states
+
+
+def _dimensions(archive: _Archive, entry: dict[str, Any]) -> Dimensions:
+    coordinates = {
+        name: Coordinate(tuple(coordinate["dims"]), archive.get(coordinate["values"]), {})
+        for name, coordinate in entry["coordinates"].items()
+    }
+    return Dimensions(entry["axis"], tuple(entry["others"]), coordinates)
+
+
+def _partial(archive: _Archive, contents: dict[str, Any]) -> Partial:
+    states, x, y = _states(archive), contents["x"], contents["y"]
     keys = tuple(archive.get_labels(entry) for entry in contents["keys"])
-    x, y, labelled = contents["x"], contents["y"], contents["dimensions"]
-    if any(labels.values.shape != states.shape[:-1][:1] for labels in keys) or (states[..., :2] < 0).any():
-        raise ValueError("its keys and counts don't agree")
-    dimensions = labelled and Dimensions(
-        labelled["axis"],
-        tuple(labelled["others"]),
-        {
-            name: Coordinate(tuple(c["dims"]), archive.get(c["values"]), {})
-            for name, c in labelled["coordinates"].items()
-        },
+    names = Names(
+        x["name"],
+        y["name"],
+        tuple(entry["name"] for entry in contents["keys"]),
+        y["series"] and tuple(y["series"]),
+        contents["library"],
+        contents["dimensions"] and _dimensions(archive, contents["dimensions"]),
     )
-    key_names, series = tuple(entry["name"] for entry in contents["keys"]), y["series"] and tuple(y["series"])
     meaning = Meaning(
         x["kind"] and one_of("x's kind", x["kind"], ("numbers", "dates", "durations", "levels")),
         x["zone"],
@@ -129,8 +149,12 @@ def _partial(archive: _Archive, contents: dict[str, Any]) -> Partial:
         contents["weighted"],
         tuple(labels.family() for labels in keys),
         states.shape[bool(keys) : -1],
-        Names(x["name"], y["name"], key_names, series, contents["library"], dimensions),
+        names,
     )
+    others = len(meaning.series_shape) - bool(names.series)
+    _expect(all(labels.values.shape == states.shape[:-1][:1] for labels in keys), "more or fewer keys than states")
+    _expect(not names.series or meaning.series_shape[-1:] == (len(names.series),), "more or fewer series than states")
+    _expect(meaning.axis in range(others + 1) if others else meaning.axis is None, "an axis out of range")
     return Partial(states, keys, meaning)
 
 
