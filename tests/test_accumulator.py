@@ -115,6 +115,15 @@ def test_series_in_chunks():
         assert sum(shards).fit().slope_stderr == approx(fastols.fit(X, cube, axis=1, by=by).slope_stderr)
 
 
+def test_groups_held_by_unequal_numbers_of_chunks():
+    accumulator = Accumulator()
+    for count in range(1, 21):
+        accumulator.update(X[: 3 * count], Y[: 3 * count], by=np.arange(3 * count) // 3)
+    fastols.fit(X * np.nan, Y, by=KEYS)  # Leaves NaN on the stack, for a merge that reads what it never wrote.
+    assert accumulator.n.tolist() == [*range(60, 0, -3)]
+    assert accumulator.fit().slope == approx(fastols.fit(X, Y, by=np.arange(60) // 3).slope)
+
+
 def test_empty_is_an_exact_identity():
     for accumulator in (holding(X, Y), holding(DAYS, Y, by=KEYS)):
         assert_same(Accumulator() + accumulator + Accumulator(), accumulator)

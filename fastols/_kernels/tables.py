@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import inline, kernel, routine
-from .lanes import WIDTH, load, load_square, repeat, store, transpose
-from .memory import Pointer, address, advance, out_of_line, scratch, start_of
+from .lanes import WIDTH, Real, load, load_square, repeat, store, transpose, where
+from .memory import Pointer, advance, out_of_line, scratch, start_of
 from .state import FIELDS, State, empty_state, merge
 
 LANES_STATE = FIELDS * WIDTH  # Floats in a state of lanes.
@@ -84,13 +84,21 @@ def drain(stack: Pointer, depth: int) -> None:
         _merge_top(stack, depth)
 
 
+@inline
+def _or_empty(s: State, keep: Real) -> State:
+    return State(
+        where(keep, s[0], 0.0), where(keep, s[1], 0.0), where(keep, s[2], 0.0), where(keep, s[3], 0.0),
+        where(keep, s[4], 0.0), where(keep, s[5], 0.0), where(keep, s[6], 0.0), where(keep, s[7], 0.0),
+        where(keep, s[8], 0.0), where(keep, s[9], 0.0),
+    )  # fmt: skip
+
+
 @kernel
 def merge_runs(first: int, last: int, states: NDArray, order: NDArray, bounds: NDArray, out: NDArray) -> None:
     """out[g, s] = the merge of states[order[bounds[g] : bounds[g + 1]], s], for flat (g, s) in first..last."""
     stack, width = scratch(STACK, np.float64), states.shape[1]
     starts, groups, series = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), scratch(WIDTH, np.int64)
-    empty = scratch(FIELDS, np.float64)  # Pads the shorter runs among eight.
-    put(empty, 0, 1, empty_state(0.0))
+    running = scratch(WIDTH, np.float64)  # 0 where a shorter run among the eight has ended.
     for flat in range(first, last, WIDTH):
         live, longest, depth = WIDTH if flat + WIDTH < last else last - flat, 0, 0
         for j in range(live):
@@ -99,10 +107,10 @@ def merge_runs(first: int, last: int, states: NDArray, order: NDArray, bounds: N
             longest = length if length > longest else longest
         for i in range(longest):
             for j in range(WIDTH):
-                starts[j] = (address(empty) - address(start_of(states))) >> 3
+                starts[j], running[j] = 0, 0.0
                 if j < live and bounds[groups[j]] + i < bounds[groups[j] + 1]:
-                    starts[j] = (order[bounds[groups[j]] + i] * width + series[j]) * FIELDS
-            depth = push(stack, depth, i, get_eight(start_of(states), starts))
+                    starts[j], running[j] = (order[bounds[groups[j]] + i] * width + series[j]) * FIELDS, 1.0
+            depth = push(stack, depth, i, _or_empty(get_eight(start_of(states), starts), load(running, 0) > 0.0))
         drain(stack, depth)
         for j in range(live):
             put(start_of(out), (flat + j) * FIELDS, 1, get(stack, j, WIDTH))
