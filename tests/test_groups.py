@@ -92,23 +92,25 @@ TEXT = [
 ]
 DAYS = [datetime.date(1800, 1, 1), datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)]
 DECIMALS = [Decimal("-1.5"), Decimal("0.1"), Decimal("2.25")]
+FLOATS = [-np.inf, -1.5, 0.0, 0.25, np.inf]
 KEYS = {
     "small": ([-3, 0, 2], [list, masked("i1"), masked(">i4"), pd.array, pd.Categorical, pl.Series, chunked]),
     "int64": ([-(2**63), -1, 0, 2**63 - 1], [list, masked("i8"), pd.array, pl.Series, chunked]),
     "top of int64": ([2**63 - 2, 2**63 - 1], [list, masked("i8")]),
     "uint64": ([0, 2**63 - 1, 2**63, 2**64 - 1], [list, masked("u8"), lambda v: chunked(v, pa.uint64())]),
     "beyond 64 bits": ([-1, 2**64, 2**64 + 1], [list, lambda v: pl.Series(v, dtype=pl.Int128)]),
-    "floats": ([-np.inf, -1.5, 0.0, 0.25, np.inf], [list, *map(masked, ["f2", "f4", ">f8", "g"]), pd.Series, pl.Series, chunked]),
+    "floats": (FLOATS, [list, *map(masked, ["f2", "f4", ">f8", "g"]), pd.Series, pl.Series, chunked]),
     "booleans": ([False, True], [list, masked("?"), pd.array, pl.Series, chunked]),
-    "decimals": (DECIMALS, [list, pl.Series, chunked, lambda v: chunked(v, pa.decimal64(5, 2)), lambda v: pd.arrays.ArrowExtensionArray(chunked(v))]),
+    "decimals": (DECIMALS, [list, pl.Series, chunked, lambda v: chunked(v, pa.decimal64(5, 2))]),
+    "decimals in pandas": (DECIMALS, [lambda v: pd.arrays.ArrowExtensionArray(chunked(v))]),
     "dates": (DAYS, [list, lambda v: np.array(v, "M8[D]"), pl.Series, chunked]),
     "durations": ([datetime.timedelta(-1), datetime.timedelta(0, 1)], [list, pd.Series, pl.Series, chunked]),
     "bytes": ([b"a", b"b\xff"], [list, masked("S2"), pl.Series, chunked]),
     "text": (
         TEXT,
         [
-            list, masked("U50"), lambda v: np.array(v, np.dtypes.StringDType(na_object=None)), pd.Series, pd.Categorical,
-            lambda v: pd.Series(v, dtype=object), lambda v: pd.array(v, "string[python]"), pl.Series,
+            list, masked("U50"), lambda v: np.array(v, np.dtypes.StringDType(na_object=None)), pd.Series,
+            pd.Categorical, lambda v: pd.Series(v, dtype=object), lambda v: pd.array(v, "string[python]"), pl.Series,
             lambda v: pl.Series(v, dtype=pl.Categorical), lambda v: pl.Series(v, dtype=pl.Enum(TEXT)), chunked,
             lambda v: chunked(v, pa.large_string()), lambda v: chunked(v, pa.string_view()), own_dictionaries,
         ],

@@ -63,7 +63,7 @@ def test_groups_at_new_rows(grouped, eager_threads):
     x, by = np.tile([1, 2, 3, 4], 1500), ["b", "unseen", "a", None] * 1500
     found = np.array([grouped.predict(x, by=by), grouped.residuals(x, x, by=by), *grouped.interval(x, by=by)])
     for row, key in ((0, "b"), (5998, "a")):
-        alone = fastols.fit(X[KEYS == key], Y[KEYS == key])
+        alone = fastols.fit(X[key == KEYS], Y[key == KEYS])
         assert found[:, row] == approx(
             [alone.predict(x[row]), alone.residuals(x[row], x[row]), *alone.interval(x[row])]
         )

@@ -135,7 +135,7 @@ def read_arrow(source: Any) -> Column | Text | None:
         longest = max((chunk.length for chunk, bits in zip(chunks, validity) if not bits), default=0)
         all_valid = np.full(longest // 8 + 1, 0xFF, np.uint8)
         mask, masked = (_items(starts, [bits or 8 * address_of(all_valid) for bits in validity], None, all_valid), 0)
-    zone = ("UTC" if detail[0] in "+-" else detail) if code.startswith("ts") and detail else None  # As `zone_name`.
+    zone = detail if code.startswith("ts") and detail else None
     return Column((starts[-1],), column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null)
 
 

@@ -71,7 +71,8 @@ def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
     if kind == "f" and labels.missing is not None:
         return series.fill_nan(None)
     if labels.zone:
-        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(labels.zone)
+        zone = "UTC" if backend == "polars" and labels.zone[0] in "+-" else labels.zone  # It has no fixed offsets.
+        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
     if labels.categories is not None and labels.family() == "text" and backend != "pyarrow":
         return series.cast(nw.Enum(labels.categories.tolist()))
     return series
