@@ -15,6 +15,8 @@ import llvmlite
 import numba
 from numba.core import caching, serialize, types
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
@@ -93,14 +95,37 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
+class _HelperLibrary(JITCodeLibrary):
+    """Holds a helper's IR for its callers. Numba would optimise it and emit it again at each level of nesting."""
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for shared, own in zip(self._shared_module.functions, self._final_module.functions):
+            if not own.is_declaration:
+                shared.linkage, own.linkage = "linkonce_odr", "available_externally"
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+_HELPER = {"pipeline_class": _HelperCompiler, "no_cfunc_wrapper": True, **_OPTIONS}
+
+
 def inline(function: Function) -> Function:
     """A helper compiled into its callers. It stays a plain Python function too."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_HELPER)(function)
 
 
 def routine(function: Function) -> Function:
     """A helper too large to repeat at each call. It opens with `memory.out_of_line()`."""
-    return register_jitable(forceinline=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=False, **_HELPER)(function)
 
 
 _CALLBACKS: list[CFunc] = []  # Their machine code lives as long as they do.
