@@ -45,6 +45,15 @@ def test_one_fit(kind, n):
 
 
 @every_kind
+def test_threads_with_their_most_rows(kind, monkeypatch):
+    for device in ("Gpu", "Simulator"):
+        monkeypatch.setattr(f"fastols._engines.cuda_device.{device}.busy_threads", 1)
+    monkeypatch.setattr("fastols._engines.cuda_reduce._SECTOR", 1)
+    x, y = hard_rows(kind, 2048, seed=1)
+    check(device_fit(x, y), x, y)
+
+
+@every_kind
 def test_weights_and_gaps(kind):
     (x, y), w = hard_rows(kind, rows(700, 50_000)), hard_weights(rows(700, 50_000))
     y, w = gappy(y), gappy(w, 1)

@@ -155,3 +155,15 @@ def test_rows_still_being_written_on_a_side_stream(library):
         for _ in range(200):
             y += x
         assert fastols.fit(x, y).slope == pytest.approx(200, rel=1e-12)
+
+
+@on_gpu
+def test_the_current_device_stays_current():
+    cupy = pytest.importorskip("cupy")
+    last = cupy.cuda.runtime.getDeviceCount() - 1
+    with cupy.cuda.Device(last):
+        x, y = cupy.asarray(X), cupy.asarray(Y)
+    for current in (0, last):
+        with cupy.cuda.Device(current):
+            assert_exact(fastols.fit(x, y), X, Y, tolerance=MANY_FITS)
+            assert cupy.cuda.runtime.getDevice() == current

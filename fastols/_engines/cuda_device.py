@@ -36,6 +36,16 @@ class Gpu:
         ordinal = driver.binding.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
         return int(driver.driver.cuPointerGetAttribute(ordinal, address))
 
+    @staticmethod
+    def context(number: int) -> Any:
+        """Makes the device current within a `with`, and the caller's own again afterwards."""
+        driver = cuda.cudadrv.driver.driver
+        callers = driver.cuCtxGetCurrent()
+        cuda.gpus[number].get_primary_context()
+        if int(driver.cuCtxGetCurrent()) != int(callers):  # Numba's first use of another device drops it.
+            driver.cuCtxPushCurrent(callers)
+        return cuda.gpus[number]
+
     def _join(self, streams: list[int]) -> Any:
         """Queue behind the first producer, and wait for the others."""
         for other in streams[1:]:
@@ -89,6 +99,10 @@ class Simulator(Gpu):
     def holding(address: int) -> int:
         return 0
 
+    @staticmethod
+    def context(number: int) -> Any:
+        return contextlib.nullcontext()
+
     def _join(self, streams: list[int]) -> Any:
         return cuda.stream()
 
@@ -110,7 +124,7 @@ def device_of(arrays: dict[str, DeviceArray]) -> Iterator[Gpu]:
         places = ", ".join(f"{name} is on GPU {number}" for name, number in numbers.items())
         raise ValueError(f"{places}. fastols copies none of them: put them all on one device")
     (number,), streams = set(numbers.values()), list(dict.fromkeys(array.stream for array in arrays.values()))
-    with cuda.gpus[number], contextlib.closing(kind(number, streams)) as gpu:
+    with kind.context(number), contextlib.closing(kind(number, streams)) as gpu:
         yield gpu
 
 
