@@ -16,7 +16,7 @@ HOPPER = (9, 0)
 
 def compiled(kernel, choices, arguments):
     """PTX and machine code."""
-    dispatcher = device_kernel(kernel, choices, 0)
+    dispatcher = device_kernel(kernel, choices)
     # Numba asks the current device what to compile device functions for, whatever it was told for the kernel.
     with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=HOPPER)):
         ptx, _ = cuda.compile_ptx(dispatcher.py_func, tuple(map(dispatcher.typeof_pyval, arguments)), cc=HOPPER)

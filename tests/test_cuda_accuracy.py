@@ -171,7 +171,7 @@ def test_searches_that_run_too_long(monkeypatch):
 
     monkeypatch.setattr(cuda_keys, "_MOST_PROBES", 2)
     monkeypatch.setattr("fastols._engines.cuda_groups._FIRST_BITS", 7)
-    monkeypatch.setattr("fastols._engines.cuda_device.device_kernel", cuda_target.device_kernel.__wrapped__)
+    monkeypatch.setattr(cuda_target, "_COMPILED", {})
     check_like_cpu(*hard_rows("normal", 60), by=np.arange(60) << 40)
 
 

@@ -11,7 +11,7 @@ from numba import cuda
 from numpy.typing import DTypeLike, NDArray
 
 from .._extras import require
-from .._kernels.cuda_target import SIMULATED, Array, Choices, device_kernel
+from .._kernels.cuda_target import SIMULATED, Array, Choices, compiled
 from .cuda_arrays import DeviceArray
 
 _RETURN_FROM = 1 << 26  # Numba frees lazily. From this many bytes on, other libraries would miss them.
@@ -73,7 +73,7 @@ class Gpu:
     def launch(self, kernel: Any, threads: int, *arguments: Any, choices: Choices = ()) -> None:
         blocks = max(-(-threads // self.block), self.fewest_blocks)
         self._in_use.append(arguments)
-        device_kernel(kernel, choices, self._number)[blocks, self.block, self._stream](*arguments)
+        compiled(kernel, choices, arguments, self._number)[blocks, self.block, self._stream](*arguments)
 
     def sweep(self, kernel: Any, items: int, *arguments: Any, choices: Choices = ()) -> None:
         """Launch a kernel whose threads loop over the items."""

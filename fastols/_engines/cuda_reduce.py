@@ -81,7 +81,8 @@ def reduce(gpu: Gpu, triple: Triple, groups: Groups | None) -> NDArray:
     words = np.zeros((len(lengths) + 1, SEGMENT), np.int64)
     words[1:, FIRST_PART], words[:-1, LENGTH] = counts.cumsum(), lengths
     words[:-1, FIRST_PLACE] = groups.starts if groups else 0
-    segments, parts, most = gpu.send(words.ravel()), int(words[-1, FIRST_PART]), int(counts.max())
+    segments = gpu.send(words.ravel()) if groups else tuple(words.ravel().tolist())  # A tuple needs no transfer.
+    parts, most = int(words[-1, FIRST_PART]), int(counts.max())
     threads = parts * columns.width
     states = out = gpu.empty(threads * FIELDS, np.float64)
     order, row_at = (groups.order, cuda_rows.row_in_order) if groups else (segments, cuda_rows.row_in_place)

@@ -16,7 +16,7 @@ from .evaluate import INFINITE_ROW, MISSING_ROW
 from .state import FIELDS, State, merge
 
 FAN_IN = 16
-# The words for each segment. After the last come three more, whose FIRST_PART is the number of parts.
+# The words for each segment, in an array or a tuple. Three more end the list: their FIRST_PART counts all parts.
 FIRST_PART, FIRST_PLACE, LENGTH, SEGMENT = range(4)
 
 

@@ -39,7 +39,23 @@ def _device_function(function: Any) -> Any:
     return function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
 
 
-@functools.cache
-def device_kernel(kernel: Any, choices: Choices, device: int) -> Any:
-    """It compiles at its first launch, for the architecture of the device in use: hence one for each."""
+def device_kernel(kernel: Any, choices: Choices) -> Any:
     return cuda.jit(rebound(kernel, choices, _device_function))
+
+
+def _kind(argument: Any) -> object:
+    return tuple(map(_kind, argument)) if isinstance(argument, tuple) else getattr(argument, "dtype", type(argument))
+
+
+_COMPILED: dict[object, Any] = {}
+
+
+def compiled(kernel: Any, choices: Choices, arguments: tuple[Any, ...], device: int) -> Any:
+    """The kernel for such arguments on the current device, whose architecture may differ from the others'.
+
+    Numba would work out the types of nested tuples again at every launch, while the device waits.
+    """
+    key = kernel, choices, _kind(arguments), device
+    if key not in _COMPILED:
+        _COMPILED[key] = device_kernel(kernel, choices).specialize(*arguments)
+    return _COMPILED[key]
