@@ -3,16 +3,24 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._inputs.request import Request, select
-from .._kernels.state import FIELDS, State
+from .._kernels.state import FIELDS, N, State
 from .grouping import group
 from .partial import Meaning, Partial, merge_by
 from .rows import key_values
 
 
-def _states(moments: dict[str, Any]) -> Any:
-    arrays = {name: np.ma.filled(np.ma.asarray(value, np.float64), np.nan) for name, value in moments.items()}
+def _floats(value: Any, name: str) -> NDArray:
+    array = np.ma.asarray(value)
+    if array.dtype.kind not in "biufO":  # NumPy would read dates as ticks of any unit, and text as numerals.
+        raise TypeError(f"{name} must hold real numbers, found dtype {array.dtype}")
+    return np.ma.filled(array.astype(np.float64), np.nan)
+
+
+def _states(moments: dict[str, Any]) -> NDArray:
+    arrays = {name: _floats(value, name) for name, value in moments.items()}
     if len({array.shape for array in arrays.values()} - {()}) > 1:
         raise ValueError(f"the moments differ in shape: { ({name: a.shape for name, a in arrays.items()}) }")
     n = arrays["n"]
@@ -31,13 +39,15 @@ def _states(moments: dict[str, Any]) -> Any:
 
 def partial_from_moments(n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any) -> Partial:
     states = _states({"n": n, "mean_x": mean_x, "mean_y": mean_y, "sxx": sxx, "sxy": sxy, "syy": syy})
+    x_kind = "numbers" if states[..., N].any() else None  # The moments of no rows merge with any kind of x.
     if keys is None:
-        return Partial(states, (), Meaning(axis=0 if states.ndim > 1 else None, series_shape=states.shape[:-1]))
+        return Partial(states, (), Meaning(x_kind, axis=0 if states.ndim > 1 else None, series_shape=states.shape[:-1]))
     states, selection = (states.reshape(-1, FIELDS) if states.ndim == 1 else states, select(Request([], [], by=keys)))
     grouping = group(key_values(selection.keys, len(states)), 1)
     order, bounds, used = grouping.sort()
     labels = grouping.labels(used)
     meaning = Meaning(
+        x_kind,
         axis=0 if states.ndim > 2 else None,
         key_families=tuple(column.family() for column in labels),
         series_shape=states.shape[1:-1],
