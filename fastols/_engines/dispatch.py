@@ -15,7 +15,7 @@ def _arrays(request: Request) -> list[Any]:
     by = request.by if isinstance(request.by, tuple | list) and len(request.by) < 64 else [request.by]
     given = [request.x, request.y, request.weights, *by]
     if isinstance(request.data, Mapping):
-        names = [*given, *(request.y if isinstance(request.y, list) else ())]
+        names = [*given, *(request.y if isinstance(request.y, list | tuple) else ())]
         given += [request.data.get(name) for name in names if isinstance(name, str | int)]
     else:
         given.append(request.data)
