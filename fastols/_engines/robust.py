@@ -121,8 +121,9 @@ def _by_code(
 
     def task(part: int) -> NDArray:
         table, keys = np.zeros((grouping.slots, size)), grouping.described.words
-        first, last, work = cuts[part], cuts[part + 1], scores.workspace(lags)
-        scores.score_groups(first, last, described.words, keys, lines, kind, lags, work, table)
+        scores.score_groups(
+            *cuts[part : part + 2], described.words, keys, lines, kind, lags, scores.workspace(lags), table
+        )
         return table.take(used, 0)[:, skipped:]
 
     tables = pool.run(task, len(cuts) - 1, threads)

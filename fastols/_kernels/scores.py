@@ -131,26 +131,19 @@ def _write_scores(fit: tuple, x: Block, y: Block, w: Block, count: int, kind: in
 
 
 @inline
-def _eight_boxes(u: Pointer, v: Pointer, at: int, count: int, span: int, sums: tuple) -> tuple:
-    """`sums` is (the last box's u, its v, uu, uv, vv), before and after the boxes that end at up to eight scores."""
-    (box_u, box_v, uu, uv, vv), live = sums, first_lanes(count)
-    if span == 2:
-        a, b = load(u, at) + load(u, at - 1), load(v, at) + load(v, at - 1)
-    else:  # Each box is the one before it, plus the score that enters, less the one that leaves.
-        a = running(where(live, load(u, at) - load(u, at - span), 0.0))
-        b = running(where(live, load(v, at) - load(v, at - span), 0.0))
-        a, b, box_u, box_v = a + box_u, b + box_v, box_u + lane(a, WIDTH - 1), box_v + lane(b, WIDTH - 1)
-    a, b = where(live, a, 0.0), where(live, b, 0.0)
-    return box_u, box_v, muladd(a, a, uu), muladd(a, b, uv), muladd(b, b, vv)
-
-
-@inline
 def _add_boxes(u: Pointer, v: Pointer, count: int, span: int, carry: tuple, record: Pointer) -> tuple:
     """Add the boxes that end at the first `count` scores. The `span` before them are at hand too."""
-    sums, full = (carry[0], carry[1], repeat(0.0), repeat(0.0), repeat(0.0)), count & -WIDTH
-    for at in range(0, full, WIDTH):
-        sums = _eight_boxes(u, v, at, WIDTH, span, sums)
-    box_u, box_v, uu, uv, vv = _eight_boxes(u, v, full, count - full, span, sums)
+    (box_u, box_v), uu, uv, vv = carry, repeat(0.0), repeat(0.0), repeat(0.0)
+    for i in range(0, count, WIDTH):
+        live = first_lanes(count - i)
+        if span == 2:
+            a, b = load(u, i) + load(u, i - 1), load(v, i) + load(v, i - 1)
+        else:  # Each box is the one before it, plus the score that enters, less the one that leaves.
+            a = running(where(live, load(u, i) - load(u, i - span), 0.0))
+            b = running(where(live, load(v, i) - load(v, i - span), 0.0))
+            a, b, box_u, box_v = a + box_u, b + box_v, box_u + lane(a, WIDTH - 1), box_v + lane(b, WIDTH - 1)
+        a, b = where(live, a, 0.0), where(live, b, 0.0)
+        uu, uv, vv = muladd(a, a, uu), muladd(a, b, uv), muladd(b, b, vv)
     _add_totals(record, uu, uv, vv)
     return box_u, box_v
 
