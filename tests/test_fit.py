@@ -178,6 +178,16 @@ def test_a_per_that_is_no_fixed_duration(per):
         fastols.fit(K.astype("M8[D]"), Y, per=per)
 
 
+def test_positions_would_mislead_beside_date_objects():
+    with pytest.raises(ValueError, match="date index"):
+        fastols.fit(None, pd.Series(Y, K.astype("M8[D]").tolist()))
+
+
+def test_a_distant_date_beside_nanoseconds():
+    x = [np.datetime64("3000-01-01"), np.datetime64(0, "ns")]
+    assert fastols.fit(x, [376_200, 0], per="day").slope == approx(1, rel=1e-14)
+
+
 def test_months_start_on_their_first_day():
     months = K.astype("M8[M]")
     assert fastols.fit(months, Y).slope == fastols.fit(months.astype("M8[D]"), Y).slope
@@ -342,6 +352,8 @@ ZONED, NAIVE = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC), datetime.date
         ({"x": [ZONED, NAIVE], "y": [1, 2]}, ValueError, "time zone"),
         ({"x": K.astype("m8[M]")}, ValueError, "no fixed length"),
         ({"weights": np.array([1, 1, -1, 1, 1])}, ValueError, "negative.*row 2"),
+        ({"weights": [1e308] * 5}, ValueError, "sum of the weights"),
+        ({"x": [np.datetime64("3000"), np.datetime64(1, "ns")], "y": [1, 2]}, ValueError, "no date resolution"),
         ({"per": "day"}, ValueError, "dates or durations"),
         ({"per": 60}, TypeError, "per must be"),
         ({"nan_policy": "drop"}, ValueError, "found 'drop'"),

@@ -211,6 +211,14 @@ def test_several_key_columns(choices, n, seed):
         assert [None if pd.isna(key) else key for key in found] == [[*keys, None][i] for i in column]
 
 
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame, pl.DataFrame, pa.table, lambda t: pd.MultiIndex.from_frame(pd.DataFrame(t))]
+)
+def test_a_frame_of_keys(convert):
+    fit = fastols.fit(*rows(3), by=convert({"a": ["u", "v", "u"], "b": [2, 1, 2]}))
+    assert [keys.tolist() for keys in fit.keys] == [["u", "v"], [2, 1]] and fit.group(("u", 2)).n == 2
+
+
 def test_key_ranges_whose_product_leaves_64_bits():
     (x, y), codes = rows(6000), np.arange(6000) // 2
     fit = fastols.fit(x, y, by=tuple(codes * step for step in range(1, 9)))

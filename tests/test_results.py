@@ -136,6 +136,16 @@ def test_dates_at_new_rows():
         fit.predict(pd.Timestamp("2024", tz="UTC"))
 
 
+def test_zoned_dates_as_text_and_as_keys():
+    times = pd.date_range("2024-01-01", periods=3, freq="h", tz="Asia/Tokyo")
+    assert fastols.fit(times, [0, 1, 2]).predict(np.array(["2024-01-01T05:00+09:00", "2023-12-31 21:00Z"])) == approx(
+        [5, 6]
+    )
+    fit = fastols.fit([1, 2, 3], [1, 2, 3], by=times, intercept=False)
+    assert fit.group(fit.keys[1]).mean_x == fit.group(times[1]).mean_x == fit.group("2023-12-31T16:00Z").mean_x == 2
+    assert fit.predict(5, by="2023-12-31T16:00Z") == 5
+
+
 def test_levels_at_new_rows():
     fit = fastols.fit(["a", "b", "b"], [1, 2, 4])
     assert fit.predict("b") == fit.predict(1) == 3
@@ -181,6 +191,8 @@ def test_errors(line, grouped, call, error, message):
 def test_crossing(line, grouped):
     assert line.crossing(7) == 3 and type(line.crossing(7)) is float
     assert line.crossing([1, 2]).tolist() == [0, 0.5]
+    for y in ([7, None], np.ma.masked_equal([7, 0], 0)):
+        assert line.crossing(y) == approx([3, np.nan], nan_ok=True)
     assert grouped.crossing(grouped.mean_y) == approx(grouped.mean_x)
     assert fastols.fit([1, 2], [2, 4], intercept=False).crossing(3) == approx(1.5)
     assert np.isnan(fastols.fit([1, 2], [5, 5]).crossing(6))
@@ -268,6 +280,10 @@ def test_keys_come_back_as_they_went_in(keys, backend):
     found = nw.from_native(fastols.fit(X[:3], Y[:3], by=keys).to_frame([], backend))["key"]
     assert found.to_list()[:2] == keys.to_pylist()[:2]
     assert found.is_null().to_list() == [False, False, True]
+
+
+def test_keys_that_fit_no_dtype_stay_exact_in_pandas():
+    assert fastols.fit(X[:2], Y[:2], by=[0.5, 2**53 + 1]).to_frame()["key"].tolist() == [0.5, 2**53 + 1]
 
 
 def test_to_dict(line, grouped):

@@ -4,6 +4,8 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -93,6 +95,12 @@ def test_dates_and_levels_along_an_axis():
 def test_a_dataframe_of_series():
     y = noise(20, 3)
     assert_series(fastols.fit(None, pd.DataFrame(y), axis=0), np.arange(20)[:, None], y, 0)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_long_integers_beside_floats_in_a_frame(convert):
+    x = convert({"a": [1.0, 2.0, 4.0], "b": [2**60 + 1, 2**60 + 2, 2**60 + 4]})
+    assert fastols.fit(x, [2, 4, 8], axis=0).slope == approx([2, 2])
 
 
 def test_one_dimension_gives_one_fit():

@@ -154,6 +154,19 @@ def test_tables_of_pixels(cube):
     assert frame.set_index(["lat", "lon"]).slope.to_dict() == fit.slope.to_series().to_dict()
 
 
+def test_a_coordinate_named_like_a_field(cube):
+    fit = trend(cube.rename(lat="r", height="sigma"))
+    dataset = fit.to_xarray()
+    assert (
+        (dataset.r.values == fit.r.values).all() and dataset.sigma.dims == ("r_key", "lon") and dataset.sigma_key == 2
+    )
+
+
+def test_one_line_at_a_labelled_cube(cube):
+    fit = fastols.fit(cube[0, :, 0], cube[1, :, 1])
+    assert_allclose(fit.predict(cube), fit.intercept + fit.slope * cube)
+
+
 def test_to_xarray_of_plain_fits():
     data = {"x": [1, 2, 1, 2], "y": [1, 2, 3, 5], "Sepal.Kind": list("aabb"), "j": [0] * 4}
     assert fastols.fit("x", "y", data=data).to_xarray().n == 4

@@ -54,6 +54,8 @@ def as_keys(value: Any) -> Values:
     if isinstance(value, np.ndarray) and value.shape[1:] == (1,):
         value = value[:, 0]
     values = as_values(value)
+    if isinstance(values, Objects) and values.shape[1:] == (1,):
+        return Objects(values.shape[:1], values.items[:, 0])
     if not isinstance(values, Column) or len(values.shape) != 1:
         return values
     if values.dtype == PAIR or (values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)):

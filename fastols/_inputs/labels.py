@@ -122,7 +122,7 @@ def _holds(dtype: np.dtype, array: NDArray) -> bool:
         return not wrapped and np.array_equal(array, cast.astype(array.dtype))
 
 
-def _common_dtype(arrays: list[NDArray]) -> np.dtype:
+def common_dtype(arrays: list[NDArray]) -> np.dtype:
     """A dtype that holds every value exactly, so that distinct keys stay distinct."""
     dtypes = list(dict.fromkeys(array.dtype for array in arrays))
     if len(dtypes) == 1:
@@ -133,7 +133,7 @@ def _common_dtype(arrays: list[NDArray]) -> np.dtype:
         if all(_holds(dtype, array) for array in arrays):
             return dtype
     if promoted.kind in "mM":
-        raise ValueError(f"no date resolution holds all of these keys: {sorted(map(str, dtypes))}")
+        raise ValueError(f"no date resolution holds all of these values: {sorted(map(str, dtypes))}")
     return np.dtype(object)
 
 
@@ -157,7 +157,7 @@ def concatenate(parts: Sequence[Labels]) -> Labels:
     functools.reduce(common_family, families)
     # A part with no key present has no say in the type.
     known = list(itertools.compress(parts, families)) or [parts[0]]
-    dtype = _common_dtype([part.present() for part in known])
+    dtype = common_dtype([part.present() for part in known])
     with np.errstate(all="ignore"):
         values = [
             part.values.astype(dtype, copy=False) if family else np.zeros(len(part.values), dtype)

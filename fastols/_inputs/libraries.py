@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,9 +54,22 @@ def _pandas_dictionary(index: Any) -> Labels:
     return _pandas_dictionaries[id(index)]
 
 
+def _from_frame(frame: Any, dtypes: Sequence[object], listed: Callable[[int], list[Any]]) -> Values:
+    """A frame as a 2-D array. Beside floats or nulls, NumPy's view of it rounds long integers; those are put back."""
+    array = np.asarray(frame)
+    integers = [i for i, dtype in enumerate(dtypes) if "int" in str(dtype).lower()] if array.dtype == float else []
+    if any((abs(array[:, i]) >= 2**53).any() for i in integers):
+        array = array.astype(object)
+        for i in integers:
+            array[:, i] = listed(i)
+    return from_array(array)
+
+
 def from_pandas(value: Any) -> Values:
     if value.ndim > 1:
-        return from_pandas(value.iloc[:, 0]) if _is_one_typed_column(value) else from_array(value.to_numpy())
+        if value.shape[1] == 1 and value.dtypes.iloc[0] == "category":  # NumPy's view would lose their order.
+            return from_pandas(value.iloc[:, 0])
+        return _from_frame(value, value.dtypes, lambda i: value.iloc[:, i].to_list())
     if isinstance(value.dtype, np.dtype):
         return from_array(np.asarray(getattr(value, "values", value)))
     array, pandas = getattr(value, "array", value), sys.modules["pandas"]
@@ -73,11 +86,6 @@ def from_pandas(value: Any) -> Values:
     return from_array(np.asarray(array))
 
 
-def _is_one_typed_column(frame: Any) -> bool:
-    """Whether this is one column of text or categories, whose order `to_numpy` would lose."""
-    return frame.shape[1] == 1 and hasattr(frame, "iloc") and frame.dtypes.iloc[0].kind in "OU"
-
-
 def _polars_category(categories: Any, code: int) -> str | None:
     try:
         return categories[code]
@@ -87,8 +95,8 @@ def _polars_category(categories: Any, code: int) -> str | None:
 
 def from_polars(value: Any) -> Values:
     polars = sys.modules["polars"]
-    if not isinstance(value, polars.Series):
-        return from_array(np.asarray(value))
+    if isinstance(value, polars.DataFrame):
+        return _from_frame(value, value.dtypes, lambda i: value.to_series(i).to_list())
     dtype = value.dtype
     if isinstance(dtype, polars.Enum):
         return _declared(read_arrow(value.to_physical()), _dictionary(dtype.categories.to_list()))
@@ -105,6 +113,8 @@ def from_polars(value: Any) -> Values:
 
 def from_pyarrow(value: Any) -> Values:
     pyarrow = sys.modules["pyarrow"]
+    if isinstance(value, pyarrow.Table | pyarrow.RecordBatch):
+        return _from_frame(value, value.schema.types, lambda i: value.column(i).to_pylist())
     if not isinstance(value, pyarrow.Array | pyarrow.ChunkedArray):
         return from_array(np.asarray(value))
     chunked = pyarrow.chunked_array([value]) if isinstance(value, pyarrow.Array) else value

@@ -130,6 +130,11 @@ def _key_arguments(by: Any, data: Any) -> list[Any]:
         return []
     if isinstance(by, list | tuple) and not by and data is not None:
         raise ValueError("by is empty: name at least one key column, or leave it out")
+    if library_of(by) in _FRAME_LIBRARIES:
+        if len(getattr(by, "shape", ())) == 2 and by.shape[1]:
+            return [_pick(by, name) for name in _known_names(by)]
+        if hasattr(type(by), "levels"):  # A pandas MultiIndex.
+            return [by.get_level_values(level) for level in range(by.nlevels)]
     # Without data, a list is one column, unless its items are columns themselves.
     several = isinstance(by, list | tuple) and len(by) and not (is_scalar(by[0]) and is_scalar(by[-1]))
     return list(by) if several or _is_name_list(by, data) else [by]
@@ -145,6 +150,10 @@ def _shared_index(columns: list[Any]) -> Any:
                 "differ: align them first, or pass .to_numpy() to pair by position"
             )
     return indexes[0] if indexes else None
+
+
+def _holds_times(index: Any) -> bool:
+    return index.dtype.kind in "mM" or index.inferred_type in ("date", "datetime", "period", "timedelta")
 
 
 def select(request: Request) -> Selection:
@@ -163,7 +172,7 @@ def select(request: Request) -> Selection:
     columns += [column for column, _ in ys + keys]
     libraries = [library_of(value) for value in (data, *columns[3:], x) if value is not None]
     index, axis, dimensions = _shared_index(columns), request.axis, None
-    if x is None and index is not None and (index.dtype.kind in "mM" or hasattr(index, "to_timestamp")):
+    if x is None and index is not None and _holds_times(index):
         raise ValueError("x=None counts rows, but y has a date index: pass it as x, as in fit(y.index, y)")
     if "xarray" in libraries and has_dimensions(columns):
         columns, axis, dimensions = strip_labels(columns, axis, len(keys))

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import numbers
+import re
 import sys
 from fractions import Fraction
 from typing import Any
@@ -11,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .column import PAIR
-from .labels import Labels, family_of, objects
+from .labels import Labels, common_dtype, family_of, objects
 
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_ENDS_IN_ZONE = re.compile(r"\d[T ].*(Z|[+-]\d\d(:?\d\d)?)$")
 _LARGEST = sys.float_info.max
 _MAY_BE_NAN = (float, np.floating, decimal.Decimal, np.datetime64, np.timedelta64)
 
@@ -36,6 +38,22 @@ def _instant(value: Any) -> Any:
     if getattr(value, "tzinfo", None):
         return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(value.utcoffset())
     return np.timedelta64(value) if isinstance(value, datetime.timedelta | np.timedelta64) else np.datetime64(value)
+
+
+def _times(items: list[Any]) -> NDArray:
+    """NumPy would take the finest resolution among them, and let distant dates wrap around."""
+    instants = [_instant(item) for item in items]
+    dtypes = dict.fromkeys(instant.dtype for instant in instants)
+    if len(dtypes) == 1:
+        return np.array(instants)
+    return np.array(instants, common_dtype([np.array([i for i in instants if i.dtype == d]) for d in dtypes]))
+
+
+def parsed_date(value: Any) -> Any:
+    """An ISO string as a date, which has a zone if the string ends in one. Anything else is left as it is."""
+    if not isinstance(value, str):
+        return value
+    return datetime.datetime.fromisoformat(value) if _ENDS_IN_ZONE.search(value) else np.datetime64(value)
 
 
 def _plain_number(value: Any) -> Any:
@@ -78,7 +96,7 @@ def typed(items: list[Any]) -> Labels:
         zones = {zone_name(getattr(item, "tzinfo", None)) for item in present}
         if None in zones and len(zones) > 1:
             raise ValueError("one column mixes dates with and without a time zone")
-        values, zone = (np.array([_instant(item) for item in present]), zones.pop() if len(zones) == 1 else "UTC")
+        values, zone = (_times(present), zones.pop() if len(zones) == 1 else "UTC")
     else:
         values = objects(present) if present else np.zeros(0)
     if missing is None:

@@ -26,12 +26,12 @@ def _as_times(high: NDArray, low: NDArray, kind: str) -> Any:
 
 
 def crossing(model: Model, y: Any) -> Any:
-    target = np.asarray(y)
-    if target.dtype.kind not in "biuf":
+    target = y if np.ma.isMaskedArray(y) else np.asarray(y)
+    if target.dtype.kind not in "biufO":
         raise TypeError(f"y must hold numbers, found {target.dtype}")
     centre = State(*np.moveaxis(model.partial.states, -1, 0)) if model.options.intercept else empty_state(0.0)
     slope, kind = statistics(model, [finish.SLOPE], unit=1.0)[0], model.partial.meaning.x_kind
     with np.errstate(all="ignore"):
-        rise = (target.astype(np.float64) - centre.y) - centre.y_low
+        rise = (np.ma.filled(target.astype(np.float64), np.nan) - centre.y) - centre.y_low
         step = np.where(slope == 0, np.nan, rise / slope) + centre.x_low
         return _as_times(np.asarray(centre.x), step, _TIME_KINDS[kind]) if kind in _TIME_KINDS else centre.x + step

@@ -66,8 +66,13 @@ def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
             return nw.new_series(name, nullable(labels.values, labels.missing, copy=True), backend=backend)
         dtype = nw.new_series(name, labels.values[:0], backend=backend).dtype
         return nw.new_series(name, values.tolist(), dtype, backend=backend)
-    values = values.tolist() if kind == "O" else values.astype(_frame_dtype(values.dtype), copy=backend == "pandas")
-    series = nw.new_series(name, values, backend=backend)
+    if kind == "O":
+        exact = backend == "pandas" and labels.family() == "numbers"  # From a list, it would infer floats.
+        dtype = None if labels.family() else nw.String
+        series = nw.new_series(name, values.copy() if exact else values.tolist(), dtype, backend=backend)
+    else:
+        values = values.astype(_frame_dtype(values.dtype), copy=backend == "pandas")
+        series = nw.new_series(name, values, backend=backend)
     if kind == "f" and labels.missing is not None:
         return series.fill_nan(None)
     if labels.zone:
@@ -110,8 +115,11 @@ def data_array(values: Any, dims: tuple[str, ...], coordinates: dict[str, Coordi
 
 
 def dataset(fields: dict[str, NDArray], dims: tuple[str, ...], coordinates: dict[str, Coordinate]) -> Any:
-    arrays = {n: data_array(status_names(v) if n == "status" else v, dims, coordinates, n) for n, v in fields.items()}
-    return require("xarray", "to_xarray()").Dataset(arrays)
+    labels = tuple(dict.fromkeys([*dims, *coordinates]))
+    name_of = dict(zip(labels, _unique_names(labels, fields)))
+    variables = {n: ([name_of[d] for d in dims], status_names(v) if n == "status" else v) for n, v in fields.items()}
+    renamed = {name_of[n]: ([name_of[d] for d in c.dims], c.values, c.attrs) for n, c in coordinates.items()}
+    return require("xarray", "to_xarray()").Dataset(variables, renamed)
 
 
 def fit_dimensions(partial: Partial, taken: Any = ()) -> tuple[tuple[str, ...], dict[str, Coordinate]]:

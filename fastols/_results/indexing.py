@@ -10,7 +10,7 @@ from .._engines.evaluation import Model
 from .._engines.partial import Meaning, Partial
 from .._inputs.labelled import Coordinate, Dimensions
 from .._inputs.labels import Labels, common_family
-from .._inputs.scalars import typed
+from .._inputs.scalars import parsed_date, typed
 
 Pick = int | slice | NDArray  # What an index takes from one dimension. An integer drops that dimension.
 
@@ -111,9 +111,11 @@ def key_positions(keys: tuple[Labels, ...]) -> dict[tuple[Any, ...], int]:
 def _like(part: Any, known: Labels) -> Labels | None:
     """One key in the dtype of `known`, or None if it cannot be among them."""
     dtype = known.values.dtype
-    key = typed([np.datetime64(part) if dtype.kind == "M" and isinstance(part, str) else part])
+    key = typed([parsed_date(part) if dtype.kind == "M" else part])
     if key.missing is not None:
         return key
+    if isinstance(part, np.datetime64):  # `Fit.keys` shows zoned dates as these, in UTC.
+        key = key._replace(zone=known.zone)
     if key.values.dtype.kind == dtype.kind == "M":
         common_family(known.family(), key.family())
     if key.family() != known.family():

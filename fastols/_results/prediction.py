@@ -1,5 +1,6 @@
 """A fit at new rows: which fit each row belongs to, how the shapes line up, and the values there."""
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from .._inputs.column import Column, array_column, positions
 from .._inputs.convert import as_keys, is_scalar, library_of
 from .._inputs.labels import Labels
 from .._inputs.request import Request, Selection, select
-from .._inputs.scalars import is_null
+from .._inputs.scalars import is_null, parsed_date
 from .._inputs.shapes import Layout, Shape, line_up
 from .frames import data_array, fit_dimensions
 from .indexing import subset
@@ -102,7 +103,10 @@ def _request(meaning: Meaning, x: Any, y: Any, by: Any, data: Any) -> tuple[Requ
     one_key = by is not None and not named and all(map(is_scalar, parts))
     x, y = _as_list(x) if one_x else x, _as_list(y) if one_y else y
     singles = {name for name, single in (("x", one_x), ("y", one_y), ("by", one_key)) if single}
-    return Request(x, y, table, tuple(map(_as_list, parts)) if one_key else by), singles
+    if one_key:
+        dated = [(family or "").startswith("dates") for family in meaning.key_families]
+        by = tuple(_as_list(parsed_date(p) if date else p) for p, date in zip(parts, itertools.cycle(dated)))
+    return Request(x, y, table, by), singles
 
 
 def _select(meaning: Meaning, request: Request) -> Selection:
@@ -112,8 +116,7 @@ def _select(meaning: Meaning, request: Request) -> Selection:
     if not dims:
         return select(request)
     if not fitted or not fitted.others:
-        axis = fitted.axis if fitted and fitted.axis in dims else None if len(dims) == 1 else meaning.axis
-        return select(request._replace(axis=axis))
+        return select(request._replace(axis=-1 if meaning.axis is None or len(dims) == 1 else meaning.axis))
     free = [dim for dim in dims if dim not in fitted.others]
     name = free[0] if len(free) == 1 else fitted.axis
     order = [*fitted.others[: meaning.axis], name, *fitted.others[meaning.axis :]]
@@ -129,8 +132,10 @@ def _new_x(x: Any, meaning: Meaning, threads: int) -> Column:
     """x as a column, if it is of the fit's kind. For two levels, their codes will do."""
     if isinstance(x, list) and x and all(map(is_null, x)):  # These could stand for any kind.
         return array_column(np.full(len(x), np.nan))
-    if meaning.x_kind == "dates" and isinstance(x, list) and all(isinstance(item, str) for item in x):
-        x = np.array(x, "M8")
+    if meaning.x_kind == "dates" and (
+        isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype.kind == "U")
+    ):
+        x = [parsed_date(item) for item in x]
     column, found = predictor(x, threads, meaning.levels)
     if not math.prod(column.shape) or not found.x_kind or not meaning.x_kind:
         return column

@@ -1,6 +1,7 @@
 """One fit without a full answer is an error; among many it is only a status."""
 
 from .._engines.evaluation import Model, headline
+from .._engines.rows import locate
 from .._engines.sources import Source
 from .._kernels import evaluate, finish
 from .._kernels.state import MISSING, N
@@ -10,6 +11,8 @@ from .fit import Fit
 def _reason(model: Model, status: float, source: Source) -> str:
     n, missing = (int(count) for count in model.partial.states[[N, MISSING]])
     if status == finish.NON_FINITE:
+        if source.rows and not locate(source.rows, evaluate.INFINITE_ROW):
+            return "the sum of the weights is out of range for float64: rescale them"
         return f"{source.place(evaluate.INFINITE_ROW)} has an infinite x, y or weight"
     if status == finish.TOO_FEW_ROWS:
         dropped = f" ({missing} had a missing value)" if missing else ""
