@@ -36,11 +36,11 @@ def rows(simulated, real):
 
 
 class OnDevice:
-    """A copy of an array, with its strides, that offers nothing but the CUDA array interface."""
+    """A copy of an array, with its strides, that offers only a length and the CUDA array interface."""
 
     def __init__(self, array, **overrides):
         array = np.asarray(array)
-        self.ndim, address = array.ndim, 0
+        address = 0
         if array.size:
             low, high = np.lib.array_utils.byte_bounds(array)
             memory = np.frombuffer(ctypes.string_at(low, high - low), np.uint8).copy()
@@ -48,6 +48,9 @@ class OnDevice:
             base = memory.ctypes.data if SIMULATED else self._memory.__cuda_array_interface__["data"][0]
             address = base + array.ctypes.data - low
         self._interface = {**array.__array_interface__, "data": (address, True), "version": 3, **overrides}
+
+    def __len__(self):
+        return self._interface["shape"][0]
 
     @property
     def __cuda_array_interface__(self):

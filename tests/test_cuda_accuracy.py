@@ -204,12 +204,12 @@ def test_several_keys_and_several_ys():
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_chunks_from_host_and_device_share_an_accumulator(grouped):
-    (x, y), keys, accumulator = hard_rows("offset both", 300), np.arange(300) % 2, fastols.Accumulator()
-    for i, part in enumerate(np.split(np.arange(300), [0, 0, 0, 2, 2, 100, 220])):
+    (x, y), keys, accumulator = hard_rows("offset both", 300), np.arange(300) // 200, fastols.Accumulator()
+    for i, part in enumerate(np.split(np.arange(300), [0, 0, 0, 1, 1, 100, 220])):
         place = (lambda value: value) if i % 3 == 2 else moved
         accumulator.update(place(x[part]), place(y[part]), by=place(keys[part]) if grouped else None)
     if grouped:
-        check(accumulator.fit().group(0), x[::2], y[::2])
-        check(accumulator.fit().group(1), x[1::2], y[1::2])
+        check(accumulator.fit().group(0), x[:200], y[:200])
+        check(accumulator.fit().group(1), x[200:], y[200:])
     else:
         check(accumulator.fit(), x, y)
