@@ -1,0 +1,87 @@
+"""The command line's grammar and its help."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+_FIT_EXAMPLES = """examples:
+  fastols fit sales.csv -x price -y units
+  fastols fit 'logs/*.parquet' -x timestamp -y reading --by device --per day -o drift.csv
+  fastols fit export.csv -x Datum -y Menge --decimal , --date-format %d.%m.%Y --encoding cp1252"""
+_MERGE_EXAMPLES = """example:
+  fastols fit east.csv -x price -y units --by store --save east.state
+  fastols fit west.csv -x price -y units --by store --save west.state
+  fastols merge east.state west.state"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected 0 or a positive integer, found {text!r}")
+    return int(text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"unknown encoding {name!r}: try cp1252, latin-1 or utf-16") from None
+    return name
+
+
+def _add_output(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("output")
+    add = group.add_argument
+    add("--format", choices=("table", "csv", "json"), help="default: by the ending of -o, else table")
+    add("-o", "--output", metavar="FILE", help="write the fits here instead of to standard output")
+    add("--save", metavar="STATE", help="also save the state, for fastols merge")
+    return group
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a path or a glob; - reads CSV from standard input")
+    add = parser.add_argument_group("the fit").add_argument
+    add("-x", required=True, action="append", metavar="COLUMN", help="the predictor: numbers, dates or two levels")
+    add("-y", required=True, action="append", metavar="COLUMN", help="the response; repeat it for a fit of each")
+    add("--by", action="append", metavar="COLUMN", help="one fit for each key; repeat it for several key columns")
+    add("--weights", metavar="COLUMN", help="precision weights")
+    add("--per", metavar="UNIT", help="the slope's unit for an x of dates: 1h, day, year, ... (default: second)")
+    add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
+    add(
+        "--cov-type", default="classical", metavar="T", choices=("classical", "HC0", "HC1", "HC2", "HC3", "HAC", "AR1"),
+        help="standard errors: classical (default), HC0 to HC3, HAC or AR1",
+    )  # fmt: skip
+    add("--lags", type=_count, metavar="N", help="the lags for HAC")
+    add = parser.add_argument_group("reading CSV").add_argument
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , (the other may group thousands)")
+    add("--date-format", metavar="FORMAT", help="for an x of dates that aren't ISO, such as %%d/%%m/%%Y")
+    add("--encoding", type=_encoding, help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="the lines above the header")
+    _add_output(parser).add_argument("--plot", metavar="FILE", help="draw rows, lines and bands: .png, .svg or .pdf")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(prog="fastols", description="Fit y = intercept + slope * x to files of any size.")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+    about = "fit one line, or one for each key, to Parquet, CSV, TSV or Arrow files"
+    fit = commands.add_parser("fit", help=about, description=f"F{about[1:]}.", epilog=_FIT_EXAMPLES)
+    _add_fit(fit)
+    about = "merge saved states into the fit of all their rows"
+    merge = commands.add_parser("merge", help=about, description=f"M{about[1:]}.", epilog=_MERGE_EXAMPLES)
+    merge.add_argument("files", nargs="+", metavar="STATE", help="a path or a glob of states written by --save")
+    _add_output(merge)
+    merge.set_defaults(plot=None)
+    arguments = parser.parse_args(argv)
+    if arguments.command == "fit":
+        if len(arguments.x) > 1:
+            fit.error("fastols fits one predictor: give -x once")
+        if (arguments.cov_type == "HAC") != (arguments.lags is not None):
+            fit.error("--cov-type HAC needs --lags, and no other takes it")
+    return arguments

@@ -1,0 +1,94 @@
+"""`fastols fit` and `fastols merge`."""
+
+import contextlib
+import io
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from .._accumulator import Accumulator
+from .._accumulator import merge as merge_accumulators
+from .._engines.evaluation import Model
+from .._engines.pool import thread_count
+from .._engines.robust import Robust, with_robust_errors
+from .._engines.stream import StreamSource, with_keys_in_number_order
+from .._inputs.csv_cells import CsvOptions, in_number_order
+from .._inputs.csv_file import open_text
+from .._inputs.files import File, FileSet, expand, naming
+from .._inputs.options import Options
+from .._inputs.request import Request
+from .._results.fit import Fit
+from .._results.verdict import answered
+from . import output, picture
+
+_SHARD_STATUSES = ("too_few_rows", "constant_x")  # Other shards may make up for these.
+
+
+def _readable(file: File | None, encoding: str | None, copy: Path) -> File:
+    """The reader needs UTF-8 in a file that it can read twice. Anything else is copied. None is standard input."""
+    if file is None or not file.path.is_file():
+        with open(file.path, "rb") if file else contextlib.nullcontext(sys.stdin.buffer) as pipe:
+            file = File(copy.with_suffix(file.path.suffix if file else ""), file.name if file else "standard input")
+            with file.path.open("wb") as target:
+                shutil.copyfileobj(pipe, target)
+    if encoding and file.is_csv:
+        recoded = File(copy.with_name(f"{copy.name}-utf8"), file.name)
+        with naming(file.name), open_text(file.path, encoding, "strict") as text, recoded.path.open("wb") as target:
+            try:
+                while chunk := text.read(1 << 20):
+                    target.write(chunk.encode())
+            except UnicodeError as error:
+                raise ValueError(f"the text is not {encoding}: {error}") from None
+        return recoded
+    return file
+
+
+def _answer(model: Model, source: StreamSource | None, saving: bool) -> Fit:
+    unchecked = Fit(model)
+    if saving and not model.shape and unchecked.status in _SHARD_STATUSES:
+        return unchecked
+    return answered(model, source)
+
+
+def _standard_input() -> list[int]:
+    """Its descriptor: it may be a redirected file."""
+    with contextlib.suppress(io.UnsupportedOperation):
+        return [sys.stdin.fileno()]
+    return []
+
+
+def fit(arguments: Namespace) -> None:
+    options, threads = Options.checked(arguments.intercept, arguments.per, "omit"), thread_count(None)
+    robust = Robust.checked(arguments.cov_type, arguments.lags)
+    given = [file for name in arguments.files for file in ([None] if name == "-" else expand([name]))]
+    output.check(arguments, [file.path for file in given if file] + (_standard_input() if None in given else []))
+    kind = arguments.plot and picture.checked_kind(arguments.plot)
+    with tempfile.TemporaryDirectory(prefix="fastols-") as folder:
+        files = [_readable(file, arguments.encoding, Path(folder, str(i))) for i, file in enumerate(given)]
+        csv = CsvOptions(arguments.decimal, arguments.date_format, arguments.skip_rows)
+        y = arguments.y[0] if len(arguments.y) == 1 else arguments.y
+        request = Request(arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights)
+        source = StreamSource(request)
+        model = Model(source.reduce(options, threads), options)
+        with naming(files[0].name if len(files) == 1 else None):
+            result = _answer(model, source, bool(arguments.save))
+        if robust:
+            result = Fit(with_robust_errors(model, robust, source, threads))
+        image = picture.draw(result, request, source, kind, threads) if kind else None
+    output.write(arguments, result, image)
+
+
+def merge(arguments: Namespace) -> None:
+    paths, threads = expand(arguments.files), thread_count(None)
+    output.check(arguments, [file.path for file in paths])
+    whole, as_numbers = None, False
+    for file in paths:
+        part = Accumulator.load(file.name)
+        as_numbers |= any(k.categories is not None and in_number_order(k) is not k for k in part._whole().keys)
+        with naming(file.name):
+            whole = merge_accumulators([part] if whole is None else [whole, part])
+    assert whole is not None
+    partial = with_keys_in_number_order(whole._whole(), threads) if as_numbers else whole._whole()
+    output.write(arguments, _answer(Model(partial, whole._options), None, bool(arguments.save)))

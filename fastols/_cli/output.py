@@ -1,0 +1,56 @@
+"""Where results go. Files appear whole, only once all of them are ready, and never in place of an input."""
+
+import contextlib
+import errno
+import itertools
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .._accumulator import Accumulator
+from .._atomic import replacing
+from .._results.fit import Fit
+from .formats import FORMATS
+
+
+def _is_device(path: str) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def check(arguments: Namespace, inputs: Sequence[Path | int]) -> None:
+    """Refuse the outputs, if need be, before any row is read."""
+    named = {"-o": arguments.output, "--plot": arguments.plot, "--save": arguments.save}
+    outputs = {option: path for option, path in named.items() if path is not None and (option, path) != ("-o", "-")}
+    for option, path in outputs.items():
+        if os.path.isdir(path or ".") or (option == "--save" and _is_device(path)):
+            raise ValueError(f"{option} needs the name of a file, found {path!r}")
+        if not Path(path).resolve().parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", path)
+        if os.path.isfile(path) and any(os.path.samestat(os.stat(path), os.stat(given)) for given in inputs):
+            raise ValueError(f"{option} {path} would overwrite an input")
+    for (first, a), (second, b) in itertools.combinations(outputs.items(), 2):
+        if Path(a).resolve() == Path(b).resolve():
+            raise ValueError(f"{first} and {second} both name {a}")
+
+
+def _opened(path: str) -> Any:
+    return open(path, "wb") if _is_device(path) else replacing(path)  # /dev/null must not be replaced.
+
+
+def write(arguments: Namespace, fit: Fit, image: bytes | None = None) -> None:
+    path = None if arguments.output == "-" else arguments.output
+    ending = Path(path or "").suffix.lower().removeprefix(".")
+    pieces = FORMATS[arguments.format or (ending if ending in FORMATS else "table")](fit)
+    with contextlib.ExitStack() as files:
+        if image:
+            files.enter_context(_opened(arguments.plot)).write(image)
+        if path:
+            files.enter_context(_opened(path)).writelines(map(str.encode, pieces))
+        if arguments.save:
+            Accumulator._holding(fit._model.options, fit._model.partial).save(arguments.save)
+    if not path:
+        sys.stdout.buffer.writelines(map(str.encode, pieces))
+        sys.stdout.buffer.flush()

@@ -1,0 +1,135 @@
+"""Rows that arrive in pieces: what files and streams have in common."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from .._extras import require
+from .request import Request, column_names, listed, unknown_column
+
+BATCH_CELLS = 3 << 19  # Enough to hide the cost of a call and of its keys; several batches are in flight at once.
+_BATCH_BYTES = 48 << 20
+_PIECE_OVERHEAD = 4096  # Roughly the bytes that even a one-row piece holds on to.
+
+
+class Wanted(NamedTuple):
+    """The columns to read, by their part in the fit."""
+
+    names: list[str]
+    x: str
+    numbers: list[str]  # Every y, and the weights.
+    keys: list[str]
+
+    @classmethod
+    def of(cls, request: Request) -> "Wanted":
+        if request.x is None:
+            raise ValueError("x=None would count rows, which files and streams don't number: name a column as x")
+        names, ys = column_names(request), listed(request.y)
+        if not (isinstance(request.x, str) and isinstance(request.weights, str | None) and ys):
+            raise TypeError("x and weights must each name one column, and y at least one")
+        return cls(names, request.x, [*ys, *listed(request.weights)], listed(request.by))
+
+    @property
+    def batch_rows(self) -> int:
+        return max(BATCH_CELLS // len(self.names), 1)
+
+    def only_key(self, name: str) -> bool:
+        return name != self.x and name not in self.numbers
+
+    def check(self, known: list[str]) -> None:
+        for name in self.names:
+            if name not in known:
+                raise unknown_column(name, known)
+            if known.count(name) > 1:
+                raise ValueError(f"more than one column is named {name!r}")
+
+
+class Loaded(NamedTuple):
+    """A request for rows in memory, and the key columns whose dictionary order means nothing."""
+
+    request: Request
+    unordered: frozenset[str] = frozenset()
+
+
+class Batch(NamedTuple):
+    load: Callable[[], Loaded]  # Any thread may call this, so decoding that can wait is done here.
+    rows: int
+    place: Callable[[int], str]  # Words for one of its rows.
+    file: str | None = None
+    done: float = 0  # The bytes of all files that have been read with it, roughly.
+
+
+class Feed:
+    """Something that yields batches. Making one reads no rows."""
+
+    name: str
+    rereadable = True
+    ordered = True
+    library: str | None = None  # The one that results answer in.
+    size: int | None = None  # In bytes, if known.
+    typed_keys = False  # Whether keys are text as someone typed it, where integers sort as numbers.
+
+    def batches(self, threads: int) -> Iterator[Batch]:
+        """At least one batch, cut the same way for any number of threads."""
+        raise NotImplementedError
+
+
+def pyarrow(module: str = "") -> Any:
+    return require(f"pyarrow.{module}".rstrip("."), "reading files and streams")
+
+
+def rebatched(pieces: Iterable[Any], schema: Any, names: list[str], rows: int) -> Iterator[tuple[int, Any]]:
+    """Record batches of any size as (first row, table of `rows` rows): at least one, and nothing is copied."""
+    table_of, schema = pyarrow().Table.from_batches, schema.empty_table().select(names).schema
+    held: list[Any] = []
+    first = count = size = 0
+    for piece in pieces:
+        # The columns that are left out count too: those of a foreign stream are only freed together.
+        size, piece = size + piece.get_total_buffer_size() + _PIECE_OVERHEAD, piece.select(names)
+        while count + len(piece) >= rows:
+            yield first, table_of([*held, piece[: rows - count]])
+            piece, held, first, count, size = piece[rows - count :], [], first + rows, 0, 0
+        if len(piece):
+            held.append(piece)
+            count += len(piece)
+        if size > _BATCH_BYTES and count:
+            yield first, table_of(held)
+            held, first, count, size = [], first + count, 0, 0
+    if count or not first:
+        yield first, table_of(held, None if held else schema)
+
+
+def _declares_order(field: Any, schema: Any) -> bool:
+    """Arrow's dictionaries are mostly in order of appearance; those of pandas and of Polars' enums are categories."""
+    if field.type.ordered or any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
+        return True
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    return any(c["field_name"] == field.name and c["pandas_type"] == "categorical" for c in columns)
+
+
+def from_arrow(table: Any, request: Request, wanted: Wanted) -> Loaded:
+    columns, unordered = dict(zip(table.column_names, table.columns)), set()
+    for field in table.schema:
+        if pyarrow().types.is_dictionary(field.type) and not _declares_order(field, table.schema):
+            if wanted.only_key(field.name):
+                unordered.add(field.name)
+            else:
+                columns[field.name] = _decoded(columns[field.name])
+    return Loaded(request._replace(data=columns), frozenset(unordered))
+
+
+def _decoded(column: Any) -> Any:
+    arrow = pyarrow()
+    kind = arrow.large_string() if arrow.types.is_string_view(column.type.value_type) else column.type.value_type
+    return arrow.chunked_array([chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks], kind)
+
+
+def row_words(origin: str, first: int, row: int) -> str:
+    return f"row {first + row} of {origin}"
+
+
+def arrow_batches(pieces: Iterable[Any], schema: Any, request: Request, origin: str, start: int = 0) -> Iterator[Batch]:
+    wanted = Wanted.of(request)
+    for first, table in rebatched(pieces, schema, wanted.names, wanted.batch_rows):
+        load = functools.partial(from_arrow, table, request, wanted)
+        yield Batch(load, len(table), functools.partial(row_words, origin, start + first))
