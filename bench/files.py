@@ -30,9 +30,9 @@ def _folder():
     return Path(folder.name)
 
 
-def from_file(rows, name, kind="shuffled", groups=2000):
-    path = _folder() / name
-    WRITERS[name](table_of(kind, groups, rows(8_000_000)), path)
+def from_file(rows, file, kind="shuffled", groups=2000):
+    path = _folder() / file
+    WRITERS[file](table_of(kind, groups, rows(8_000_000)), path)
     calls = {
         OURS: lambda: read(fastols.fit("x", "y", data=path, by="key")),
         "Polars": lambda: polars_groups(SCANNERS[path.suffix](path), ["key"]).collect(engine="streaming"),
@@ -43,8 +43,8 @@ def from_file(rows, name, kind="shuffled", groups=2000):
     return calls
 
 
-workload("Parquet file, 8M rows, 2,000 keys", 1.5, from_file, name="rows.parquet")
-workload("Parquet file, Zstandard in small row groups", None, from_file, name="zstd.parquet")
-workload("Parquet file, 6,000 string keys", None, from_file, name="rows.parquet", kind="text", groups=6000)
-workload("Arrow file, 8M rows, 2,000 keys", None, from_file, name="rows.arrow")
-workload("CSV file, 8M rows, 2,000 keys", 0.75, from_file, name="rows.csv")
+workload("Parquet file, 8M rows, 2,000 keys", 1.5, from_file, file="rows.parquet")
+workload("Parquet file, Zstandard in small row groups", None, from_file, file="zstd.parquet")
+workload("Parquet file, 6,000 string keys", None, from_file, file="rows.parquet", kind="text", groups=6000)
+workload("Arrow file, 8M rows, 2,000 keys", None, from_file, file="rows.arrow")
+workload("CSV file, 8M rows, 2,000 keys", 0.75, from_file, file="rows.csv")
