@@ -60,7 +60,9 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add("--lags", type=_count, metavar="N", help="the lags for HAC")
     add = parser.add_argument_group("reading CSV").add_argument
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , (the other may group thousands)")
+    add(
+        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , (the other may group thousands)"
+    )
     add("--date-format", metavar="FORMAT", help="for an x of dates that aren't ISO, such as %%d/%%m/%%Y")
     add("--encoding", type=_encoding, help="such as cp1252 or utf-16 (default: UTF-8)")
     add("--skip-rows", type=_count, default=0, metavar="N", help="the lines above the header")

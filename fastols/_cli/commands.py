@@ -63,13 +63,15 @@ def fit(arguments: Namespace) -> None:
     options, threads = Options.checked(arguments.intercept, arguments.per, "omit"), thread_count(None)
     robust = Robust.checked(arguments.cov_type, arguments.lags)
     given = [file for name in arguments.files for file in ([None] if name == "-" else expand([name]))]
-    output.check(arguments, [file.path for file in given if file] + (_standard_input() if None in given else []))
+    output.check(arguments, [*(file.path for file in given if file), *(_standard_input() if None in given else ())])
     kind = arguments.plot and picture.checked_kind(arguments.plot)
     with tempfile.TemporaryDirectory(prefix="fastols-") as folder:
         files = [_readable(file, arguments.encoding, Path(folder, str(i))) for i, file in enumerate(given)]
         csv = CsvOptions(arguments.decimal, arguments.date_format, arguments.skip_rows)
         y = arguments.y[0] if len(arguments.y) == 1 else arguments.y
-        request = Request(arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights)
+        request = Request(
+            arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights
+        )
         source = StreamSource(request)
         model = Model(source.reduce(options, threads), options)
         with naming(files[0].name if len(files) == 1 else None):

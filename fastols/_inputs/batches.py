@@ -8,7 +8,7 @@ from .._extras import require
 from .request import Request, column_names, listed, unknown_column
 
 BATCH_CELLS = 3 << 19  # Enough to hide the cost of a call and of its keys; several batches are in flight at once.
-_BATCH_BYTES = 48 << 20
+BATCH_BYTES = 48 << 20
 _PIECE_OVERHEAD = 4096  # Roughly the bytes that even a one-row piece holds on to.
 
 
@@ -78,9 +78,14 @@ def pyarrow(module: str = "") -> Any:
     return require(f"pyarrow.{module}".rstrip("."), "reading files and streams")
 
 
-def rebatched(pieces: Iterable[Any], schema: Any, names: list[str], rows: int) -> Iterator[tuple[int, Any]]:
-    """Record batches of any size as (first row, table of `rows` rows): at least one, and nothing is copied."""
-    table_of, schema = pyarrow().Table.from_batches, schema.empty_table().select(names).schema
+def rebatched(
+    pieces: Iterable[Any], schema: Any, names: list[str], rows: int, steady: bool
+) -> Iterator[tuple[int, Any]]:
+    """Record batches of any size as (first row, table of `rows` rows): at least one, and nothing is copied.
+
+    If the pieces are `steady`, cut the same way on every run, then wide ones end a table early.
+    """
+    table_of = pyarrow().Table.from_batches
     held: list[Any] = []
     first = count = size = 0
     for piece in pieces:
@@ -92,11 +97,11 @@ def rebatched(pieces: Iterable[Any], schema: Any, names: list[str], rows: int) -
         if len(piece):
             held.append(piece)
             count += len(piece)
-        if size > _BATCH_BYTES and count:
+        if steady and size > BATCH_BYTES and count:
             yield first, table_of(held)
             held, first, count, size = [], first + count, 0, 0
     if count or not first:
-        yield first, table_of(held, None if held else schema)
+        yield first, table_of(held) if held else table_of([], schema).select(names)
 
 
 def _declares_order(field: Any, schema: Any) -> bool:
@@ -128,8 +133,10 @@ def row_words(origin: str, first: int, row: int) -> str:
     return f"row {first + row} of {origin}"
 
 
-def arrow_batches(pieces: Iterable[Any], schema: Any, request: Request, origin: str, start: int = 0) -> Iterator[Batch]:
+def arrow_batches(
+    pieces: Iterable[Any], schema: Any, request: Request, origin: str, start: int = 0, steady: bool = True
+) -> Iterator[Batch]:
     wanted = Wanted.of(request)
-    for first, table in rebatched(pieces, schema, wanted.names, wanted.batch_rows):
+    for first, table in rebatched(pieces, schema, wanted.names, wanted.batch_rows, steady):
         load = functools.partial(from_arrow, table, request, wanted)
         yield Batch(load, len(table), functools.partial(row_words, origin, start + first))

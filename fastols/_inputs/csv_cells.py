@@ -19,7 +19,8 @@ _LONG = r"^[-+]?[0-9]{16,20}(\.[0-9]*)?$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _OFFSET = r"[T ].*(Z|[-+][0-9:]+)$"
-_LIKE_A_DATE = r"(?i)\d[-/.]\d+[-/.]\d|^\d{4}[-/]\d|\d[-/]\d{4}|\d:\d\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d"
+_MONTH = r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b"
+_LIKE_A_DATE = rf"(?i)\d[-/.]\d+[-/.]\d|^\d{{4}}[-/]\d|\d[-/]\d{{4}}|\d:\d\d|{_MONTH}.*\d"
 _PROBE = 256  # A cast that fails on many cells is slow, so a few are tried first.
 
 
@@ -120,7 +121,7 @@ class Cells:
         self._doubtful: tuple[int, str] | None = None
 
     def values(self, cells: Any, parsed: Any = None) -> Any:
-        """If the reader has `parsed` what it could, `cells` holds only the rest."""
+        """If the reader has `parsed` what it could, `cells` holds only the rest, or is None if nothing is left."""
         try:
             if parsed is not None:
                 return self._completed(parsed, cells)
@@ -130,7 +131,7 @@ class Cells:
             row, reason = bad.args
             raise BadCell(self._rows + row, f"{cells[row].as_py()[:80]!r} {reason}") from None
         finally:
-            self._rows += len(cells)
+            self._rows += len(cells if parsed is None else parsed)
 
     def finish(self) -> None:
         if self._doubtful and self._integers and not self._point_is_decimal:
@@ -150,7 +151,7 @@ class Cells:
         return (lambda cells: as_keys(_present(cells))) if words else self._numbers
 
     def _completed(self, parsed: Any, rest: Any) -> Any:
-        if rest.null_count == len(rest):
+        if rest is None or rest.null_count == len(rest):
             return parsed
         if pyarrow().types.is_floating(parsed.type):
             return _with_long_numbers(parsed, self._checked(rest))
@@ -161,7 +162,7 @@ class Cells:
     def _checked(self, cells: Any) -> Any:
         """Cells in the one spelling that Arrow reads."""
         compute, cells = pyarrow("compute"), _present(cells)
-        plain = cells
+        plain = cells = compute.replace_substring(cells, "\N{MINUS SIGN}", "-")
         if self._mark:
             other = "." if self._mark == "," else ","
             grouped = _matches(
@@ -178,14 +179,14 @@ class Cells:
         if floats is None:
             cells = self._checked(cells)
             floats = cells.cast("float64")
-        if _lowest_byte(cells) >= ord("0") or not (self._point_is_decimal and _largest(floats) < EXACT_BELOW):
+        if _lowest_byte(cells) >= ord("0") or not (self._point_is_decimal and largest(floats) < EXACT_BELOW):
             integers = _cast(cells, "int64")
             if integers is not None:
                 self._integers |= integers.null_count < len(integers)
                 return integers
         if not self._point_is_decimal:
             self._weigh_points(_present(cells))
-        return _with_long_numbers(floats, cells) if _largest(floats) >= EXACT_BELOW else floats
+        return _with_long_numbers(floats, cells) if largest(floats) >= EXACT_BELOW else floats
 
     def _weigh_points(self, cells: Any) -> None:
         """1.200 among integers may be 1200, unless another cell shows that the point is decimal."""
@@ -216,9 +217,12 @@ class Cells:
         raise BadCell(first, f"is not a valid ISO date; for other spellings, {remedy('--date-format')}")
 
 
-def _largest(floats: Any) -> float:
-    compute = pyarrow("compute")
-    return compute.max(compute.abs(floats)).as_py() or 0.0
+def largest(floats: Any) -> float:
+    """The largest magnitude, leaving out nulls and NaN."""
+    ends = (
+        end.reduce(c.to_numpy(zero_copy_only=False), initial=0) for c in floats.chunks for end in (np.fmin, np.fmax)
+    )
+    return max(map(abs, ends), default=0.0)
 
 
 def _with_long_numbers(floats: Any, cells: Any) -> Any:

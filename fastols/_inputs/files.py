@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 from .arrow_files import ipc_batches, parquet_batches
 from .batches import Batch, Feed, pyarrow
 from .csv_cells import CsvOptions
-from .csv_file import CsvReader
+from .csv_reader import CsvReader
 from .request import Request
 
 _READERS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), parquet_batches),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), ipc_batches),
 }
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".zip", ".bz2", ".xz")
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".zip", ".bz2", ".xz", ".zst")
 
 
 class File(NamedTuple):

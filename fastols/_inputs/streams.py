@@ -40,7 +40,7 @@ class LazyFrame(Feed):
         schema = polars.DataFrame(schema=lazy.collect_schema()).to_arrow(compat_level=level).schema
         tables = (frame.to_arrow(compat_level=level) for frame in lazy.collect_batches(engine="streaming"))
         pieces = (piece for table in tables for piece in table.to_batches())
-        yield from arrow_batches(pieces, schema, self._request, self.name)
+        yield from arrow_batches(pieces, schema, self._request, self.name, steady=False)
 
 
 class Relation(Feed):
@@ -61,7 +61,7 @@ class Relation(Feed):
         wanted.check(relation.columns)
         relation = relation.project(", ".join('"{}"'.format(name.replace('"', '""')) for name in wanted.names))
         with contextlib.closing(pyarrow().RecordBatchReader.from_stream(relation)) as reader:
-            yield from arrow_batches(reader, reader.schema, self._request, "the DuckDB relation")
+            yield from arrow_batches(reader, reader.schema, self._request, "the DuckDB relation", steady=False)
 
 
 def open_stream(request: Request) -> Feed:

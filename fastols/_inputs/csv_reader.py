@@ -1,0 +1,148 @@
+"""CSV files in batches: DuckDB splits the rows into cells, and `csv_cells` says what they mean."""
+
+import contextlib
+import functools
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+from .._extras import require
+from .batches import BATCH_BYTES, Batch, Loaded, Wanted, rebatched
+from .csv_cells import EXACT_BELOW, BadCell, Cells, CsvOptions, as_keys, largest, shows_decimals
+from .csv_file import CsvFile, position, sql_text
+from .request import Request
+
+_PIECE_ROWS = 1 << 17
+_MOST_THREADS = 8  # Each of DuckDB's holds its own buffers.
+Table = dict[str, Any]
+Tables = Generator[Table, None, None]
+
+
+def _reader_errors() -> tuple[type[Exception], ...]:
+    return require("duckdb", "reading CSV").Error, OSError, ValueError  # The last two come by way of Arrow.
+
+
+class _Scan:
+    """The wanted columns of one file. The i-th arrives as `text{i}`, as `parsed{i}`, or as both.
+
+    DuckDB parses dates in a given format, and columns whose first rows show decimals. That is only a short cut: any
+    cell that it cannot parse exactly arrives as text.
+    """
+
+    def __init__(self, file: CsvFile, wanted: Wanted) -> None:
+        first, *sample = file.head() or [()]
+        header = [(cell or "").strip() for cell in first]
+        positions = [position(name, header) for name in wanted.names]
+        row_bytes = sum(len(row[at] or "") for row in sample for at in positions) // max(len(sample), 1)
+        self._file, self._rows = file, max(min(wanted.batch_rows, BATCH_BYTES // (row_bytes + 1)), 1)
+        self._outputs: dict[str, str] = {}
+        self._leftovers: dict[str, str] = {}
+        self._floats: dict[str, int] = {}  # With their positions in the file.
+        for i, (name, at) in enumerate(zip(wanted.names, positions)):
+            text, parsed, date_format = f"c{at}", f"parsed{i}", file.options.date_format
+            if name == wanted.x and date_format:
+                self._outputs[parsed] = f"try_strptime(trim({text}), {sql_text(date_format)})"
+                self._leftovers[f"text{i}"] = f"CASE WHEN {parsed} IS NULL THEN {text} END"
+            elif not (wanted.only_key(name) or file.options.decimal) and shows_decimals([row[at] for row in sample]):
+                self._outputs[parsed] = f"try_cast({text} AS DOUBLE)"
+                self._leftovers[f"text{i}"] = f"CASE WHEN abs({parsed}) < {EXACT_BELOW} THEN NULL ELSE {text} END"
+                self._floats[parsed] = at
+            else:
+                self._outputs[f"text{i}"] = text
+
+    def _read(self, query: str, names: list[str]) -> Tables:
+        with contextlib.closing(self._file.database.sql(query).to_arrow_reader(_PIECE_ROWS)) as reader:
+            for _, table in rebatched(reader, reader.schema, names, self._rows, steady=False):
+                yield dict(zip(names, table.columns))
+
+    def _has_gaps(self, table: Table) -> bool:
+        """Whether it may hold an empty row, or a cell that should have arrived as text."""
+        return (
+            all(column.null_count for column in table.values())
+            or any(column.null_count for name, column in table.items() if name.startswith("parsed"))
+            or any(largest(table[name]) >= EXACT_BELOW for name in self._floats)
+        )
+
+    def tables(self) -> Tables:
+        """Looking out for leftovers and empty rows takes a quarter longer, so it starts at the first sign of one."""
+        file, names, done = self._file, list(self._outputs), 0
+        outputs = ", ".join(f"{sql} AS {name}" for name, sql in self._outputs.items())
+        plain = self._read(f"SELECT {outputs} FROM {file.rows(True, self._floats.values())}", names)
+        # An error is such a sign too. Unless it is about a cell that isn't a number, it will come up again.
+        with contextlib.closing(plain), contextlib.suppress(*_reader_errors()):
+            for table in plain:
+                if self._has_gaps(table):
+                    break
+                done += len(table[names[0]])
+                yield table
+            else:
+                return
+        filled = f"coalesce({', '.join(f'c{i}' for i in range(file.width))}) IS NOT NULL"  # Spreadsheets save ",,,".
+        chosen = ", ".join([*names, *(f"{sql} AS {name}" for name, sql in self._leftovers.items())])
+        query = f"SELECT {chosen} FROM (SELECT *, {outputs} FROM {file.rows(True)} WHERE {filled})"
+        for table in self._read(query, [*names, *self._leftovers]):
+            done -= len(table[names[0]])  # Both reads cut the same tables. SQL's OFFSET would use one thread.
+            if done < 0:
+                yield table
+
+
+@contextlib.contextmanager
+def _naming_cell(file: CsvFile, column: str) -> Iterator[None]:
+    try:
+        yield
+    except BadCell as bad:
+        raise ValueError(f"{file.place(0, bad.args[0])}, column {column!r}: {bad.args[1]}") from None
+
+
+class CsvReader:
+    """Reads any number of files on one connection, opened when first needed."""
+
+    def __init__(self, request: Request, options: CsvOptions, threads: int) -> None:
+        self._request, self._wanted, self._options, self._threads = request, Wanted.of(request), options, threads
+        self._database: Any = None
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def _connected(self) -> Any:
+        if not self._database:
+            settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
+            threads = min(self._threads, _MOST_THREADS)
+            self._database = require("duckdb", "reading CSV").connect(config={**settings, "threads": threads})
+            zone = ["TimeZone = 'UTC'"] if self._options.date_format else []
+            for setting in ("enable_progress_bar = false", *zone):
+                self._database.execute(f"SET {setting}").fetchall()
+        return self._database
+
+    def _tables(self, file: CsvFile) -> Tables:
+        try:
+            yield from _Scan(file, self._wanted).tables()
+        except _reader_errors() as error:
+            raise file.explain(self._wanted.names, error) from None
+
+    def batches(self, path: Path, name: str) -> Iterator[Batch]:
+        file, wanted, first = CsvFile(self._connected(), path, name, self._options), self._wanted, 0
+        readers = {
+            n: Cells(n not in wanted.numbers, self._options.decimal) for n in wanted.names if not wanted.only_key(n)
+        }
+        with contextlib.closing(self._tables(file)) as tables:
+            for table in tables:
+                values, keys = {}, {}
+                for i, column in enumerate(wanted.names):
+                    if column in readers:
+                        with _naming_cell(file, column):
+                            values[column] = readers[column].values(table.get(f"text{i}"), table.get(f"parsed{i}"))
+                    else:
+                        keys[column] = table[f"text{i}"]
+                rows, place = len(values[wanted.x]), functools.partial(file.place, first)
+                first += rows
+                yield Batch(
+                    functools.partial(self._loaded, values, keys), rows, place, done=min(first * file.row_share, 1)
+                )
+        for column, reader in readers.items():
+            with _naming_cell(file, column):
+                reader.finish()
+
+    def _loaded(self, values: Table, keys: Table) -> Loaded:
+        return Loaded(self._request._replace(data={name: as_keys(cells) for name, cells in keys.items()} | values))
