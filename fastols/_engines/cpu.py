@@ -16,6 +16,7 @@ from .._kernels import across, along, scatter
 from .._kernels.along import CHUNK
 from .._kernels.columns import BLOCK
 from .._kernels.lanes import WIDTH
+from .._kernels.slots import SLOT
 from .._kernels.state import FIELDS, MISSING, N
 from . import pool
 from .grouping import Grouping
@@ -124,18 +125,19 @@ def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
     copies = 0 if slots > _FEW_GROUPS or length // parts < 256 * slots else 5 if slots <= 32 else 3
     threads = pool.useful_threads(threads, _SCATTER_COST * length)
     shares = max(threads // parts, 1) if slots > _FEW_GROUPS else 1
-    out = np.zeros((parts, slots, FIELDS))
+    out, stretches = np.zeros((parts, slots, FIELDS)), -(-slots // scatter.NEIGHBOURS)
+    busy_slots = scatter.BUSY_BUCKETS * scatter.BUSY_SLOTS if length >= CHUNK and not copies else 0
 
     def task(index: int) -> None:
         part, share = divmod(index, shares)
         first, last = cuts[part : part + 2]
-        lowest, highest = slots * share // shares, slots * (share + 1) // shares
+        lowest, highest = (min(stretches * s // shares * scatter.NEIGHBOURS, slots) for s in (share, share + 1))
         if in_order and ranges is not None:
             scale = slots // grouping.digits[0].size
             first = int(ranges[:, 1].searchsorted(lowest // scale)) * CHUNK
             last = min(int(ranges[:, 0].searchsorted(highest // scale, "right")) * CHUNK, length)
-        hot = aligned(((highest - lowest) << copies) * scatter.SLOT, np.zeros)
-        tally = np.zeros(len(hot) // scatter.SLOT if columns[2] else 0)
+        hot = aligned((((highest - lowest) << copies) + busy_slots) * SLOT, np.zeros)
+        tally = np.zeros(len(hot) // SLOT if columns[2] else 0)
         digits, owned = grouping.described.words, out[part, lowest:highest]
         scatter.reduce_groups(first, last, described.words, digits, lowest, hot, tally, copies, owned)
 

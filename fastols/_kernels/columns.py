@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiler import inline, routine
+from .lanes import Real, load, repeat
 from .memory import Pointer, address, advance, call, out_of_line, pointer, scratch
 
 BLOCK = 2048  # The most rows read at once.
@@ -184,3 +185,9 @@ ROW_BUFFERS = 3 * BUFFER
 def item(values: Pointer, index: int, default: float) -> float:
     """values[index], or `default` if the pointer is null."""
     return values[index] if address(values) else default
+
+
+@inline
+def lanes_at(values: Pointer, index: int, default: float) -> Real:
+    """Like `item`, for eight."""
+    return load(values, index) if address(values) else repeat(default)

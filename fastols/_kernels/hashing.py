@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .codes import read_words
-from .columns import BLOCK
 from .compiler import inline, kernel, routine
 from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of, to_int
 
 # How text lies in memory. A piece is (first row, end row, address of its items, of its bytes, of its
 # validity bit or 0); for FIXED the fourth is the stride.
 WORDS, FIXED, OFFSETS, LARGE_OFFSETS, VIEWS, SPANS = range(6)
+_STEP = 512  # Rows whose keys, read ahead of their look-up, fit the first-level cache.
 _AHEAD = 16
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -37,9 +37,9 @@ def _word(at: int) -> int:
 
 
 @inline
-def _span(piece: Pointer, layout: int, width: int, i: int) -> tuple[int, int]:
-    items, data = piece[2], piece[3]
-    if piece[4] and not pointer((piece[4] + i) >> 3, np.uint8)[0] >> ((piece[4] + i) & 7) & 1:
+def _span(piece: tuple, layout: int, width: int, i: int) -> tuple[int, int]:
+    items, data, validity = piece
+    if validity and not pointer((validity + i) >> 3, np.uint8)[0] >> ((validity + i) & 7) & 1:
         return 0, -1
     if layout == VIEWS:
         view = pointer(items + 16 * i, np.int32)
@@ -80,7 +80,7 @@ def _same_middle(a: int, b: int, length: int) -> bool:
 
 @routine
 def _read_text(pieces: NDArray, layout: int, width: int, first: int, count: int, out: Pointer) -> None:
-    """Heads, tails, lengths and addresses, BLOCK apart in `out`."""
+    """Heads, tails, lengths and addresses, _STEP apart in `out`."""
     out_of_line()
     low, high = 0, len(pieces)
     while high - low > 1:
@@ -90,14 +90,19 @@ def _read_text(pieces: NDArray, layout: int, width: int, first: int, count: int,
     while done < count:
         piece = advance(start_of(pieces), 5 * low)
         stop, shift = count if first + count < piece[1] else piece[1] - first, first - piece[0]
+        source = piece[2], piece[3], piece[4]
         for i in range(done, stop):
-            at, length = _span(piece, layout, width, shift + i)
-            out[i], out[BLOCK + i] = _fingerprint(at, length)
-            out[2 * BLOCK + i], out[3 * BLOCK + i] = length, at
+            at, length = _span(source, layout, width, shift + i)
+            prefetch(at + 4096)
+            if layout == VIEWS and 0 <= length <= 12:  # The view holds the text, padded with zeros.
+                out[i], out[_STEP + i] = _word(at - 4), _word(at + 4)
+            else:
+                out[i], out[_STEP + i] = _fingerprint(at, length)
+            out[2 * _STEP + i], out[3 * _STEP + i] = length, at
         done, low = stop, low + 1
 
 
-_FOUR_BLOCKS, _HOMES = 4 * BLOCK, BLOCK + _AHEAD
+_FOUR_STEPS, _HOMES = 4 * _STEP, _STEP + _AHEAD
 
 
 @kernel
@@ -108,10 +113,10 @@ def number_keys(
     """out[row] = the key's number × step + tag. Returns the row reached before `entries` could fill up,
     and the keys known by then. `source` is one column for WORDS, and the pieces for text.
     """
-    keys, homes = scratch(_FOUR_BLOCKS, np.int64), scratch(_HOMES, np.int64)
+    keys, homes = scratch(_FOUR_STEPS, np.int64), scratch(_HOMES, np.int64)
     slots, slot_words, wrap, text = start_of(table), table.shape[1], table.size - 1, layout != WORDS
-    for start in range(first, last, BLOCK):
-        count = BLOCK if start + BLOCK < last else last - start
+    for start in range(first, last, _STEP):
+        count = _STEP if start + _STEP < last else last - start
         if known + count > len(entries):
             return start, known
         heads = keys
@@ -120,11 +125,11 @@ def number_keys(
         else:
             heads = read_words(start_of(source), start, count, keys)
         for i in range(count):
-            homes[i] = _home(heads[i], keys[BLOCK + i] if text else 0, shift) * slot_words
+            homes[i] = _home(heads[i], keys[_STEP + i] if text else 0, shift) * slot_words
         for i in range(count):
             prefetch(address(slots) + 8 * homes[i + _AHEAD])
-            slot, head, at = homes[i], heads[i], keys[3 * BLOCK + i]
-            tail, length = keys[BLOCK + i], keys[2 * BLOCK + i]
+            slot, head, at = homes[i], heads[i], keys[3 * _STEP + i]
+            tail, length = keys[_STEP + i], keys[2 * _STEP + i]
             while True:
                 number = slots[slot + 1] - 1
                 if number < 0:

@@ -250,6 +250,19 @@ def has_repeats(_: Any, words: Any, index: Any) -> Any:
 
 
 @intrinsic
+def changes(_: Any, words: Any, index: Any) -> Any:
+    """Bit i is set where words[index + i] differs from the next."""
+
+    def emit(builder: Any, items: Any, index: Any) -> Any:
+        places = (_vector_at(builder, items, at) for at in (index, builder.add(index, _I64(1))))
+        return _bits(
+            builder, builder.icmp_signed("!=", *(builder.bitcast(builder.load(at, align=1), _WORDS) for at in places))
+        )
+
+    return _operation(types.int64, (words, types.int64), emit)
+
+
+@intrinsic
 def transpose(_: Any, square: Any) -> Any:
     """Eight lanes values with rows and columns exchanged."""
 

@@ -1,102 +1,37 @@
 """Rows to the states of their groups.
 
-Runs of one key go through the block loop. Scattered rows take Welford's update, eight groups at a time, in
-a hot table with one cache line per slot. A slot is folded into the full table of states before its chain
-of updates is long enough to lose digits.
+Long runs of one key go through the block loop, and other rows to `slots`. Eight rows update at once only if their
+slots differ. So when groups are few each gets several slots, used in turn; among many groups, only the busy ones do.
+
+Nothing done with a group's rows depends on which other groups the caller asks for: threads can split the groups.
 """
 
 from math import inf
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from .along import CHUNK
 from .blocks import reduce_block
 from .codes import read_codes
 from .columns import BLOCK, BUFFER, ROW_BUFFERS, STRIDE, Block, Rows, item, piece_of, read_rows, skipping
 from .compiler import inline, kernel, routine
-from .lanes import (
-    WIDTH,
-    Real,
-    bits,
-    first_lanes,
-    has_repeats,
-    load,
-    load_first,
-    load_square,
-    repeat,
-    store_square,
-    transpose,
-)  # fmt: skip
-from .memory import Pointer, address, advance, out_of_line, prefetch, scratch, start_of
-from .state import FIELDS, MISSING, WEIGHT, N, State, add_point, row_state
+from .lanes import WIDTH, bits, changes, first_lanes, load_first, repeat
+from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
+from .slots import AHEAD, SLOT, Slots, fold, update_slots
+from .state import FIELDS, MISSING, WEIGHT, N, row_state
 from .tables import LANES_STATE, get, merge_into
 
-SLOT = 8  # A slot is a state without its counts. Without weights n is the weight; with them it is tallied.
-_FOLD_AT = 4096
-_SHORTEST_RUNS = 16  # The mean length from which runs beat single updates.
-_AHEAD = 32
-_SLOTS = BLOCK + _AHEAD
-
-
-@inline
-def _updated(slot: tuple, x: Real, x_low: Real, y: Real, y_low: Real, weight: Real) -> tuple:
-    held = State(0.0, 0.0, slot[0], slot[1], slot[2], slot[3], slot[4], slot[5], slot[6], slot[7])
-    s = add_point(held, State(0.0, 0.0, weight, x, x_low, y, y_low, 0.0, 0.0, 0.0))
-    return s.weight, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss
-
-
-@routine
-def _fold(hot: Pointer, slot: int, n: float, states: Pointer, group: int) -> None:
-    out_of_line()
-    p = advance(hot, slot * SLOT)
-    merge_into(states, group, State(n, 0.0, p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]))
-    for field in range(SLOT):
-        p[field] = 0.0
-
-
-@inline
-def _lanes(values: Pointer, at: int, default: float) -> Real:
-    return load(values, at) if address(values) else repeat(default)
-
-
-@inline
-def _update_slots(
-    x: Block, y: Block, w: Block, slots: Pointer, count: int, keys_ahead: int,
-    hot: Pointer, tally: Pointer, copies: int, states: Pointer,
-) -> None:  # fmt: skip
-    """Add clean rows to the hot table. `slots` holds each row's offset there."""
-    weighted = address(w.values) != 0
-    for i in range(0, count, WIDTH):
-        prefetch(x.ahead + (i >> 3) * x.ahead_step)
-        prefetch(y.ahead + (i >> 3) * y.ahead_step)
-        prefetch(keys_ahead + 8 * i)
-        if not copies:
-            for j in range(WIDTH):
-                prefetch(address(hot) + 8 * slots[i + _AHEAD + j])
-        together = i + WIDTH <= count and (copies > 0 or not has_repeats(slots, i))
-        if together:
-            starts = advance(slots, i)
-            new = _updated(
-                transpose(load_square(hot, starts, 0)),
-                load(x.values, i), _lanes(x.low, i, 0.0), load(y.values, i), _lanes(y.low, i, 0.0),
-                _lanes(w.values, i, 1.0),
-            )  # fmt: skip
-            store_square(hot, starts, 0, transpose(new))
-            if not weighted and not bits(new[0] >= _FOLD_AT):
-                continue
-        for j in range(i, i + WIDTH if i + WIDTH < count else count):
-            p, slot = advance(hot, slots[j]), slots[j] >> 3
-            if not together:
-                p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7] = _updated(
-                    (p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]),
-                    x.values[j], item(x.low, j, 0.0), y.values[j], item(y.low, j, 0.0), item(w.values, j, 1.0),
-                )  # fmt: skip
-            n = p[0]
-            if weighted:
-                n = tally[slot] + 1.0
-                tally[slot] = n if n < _FOLD_AT else 0.0
-            if n >= _FOLD_AT:
-                _fold(hot, slot, n, states, slot >> copies)
+BUSY_BUCKETS = 512  # Each can name one busy group.
+BUSY_SLOTS = 32  # Enough that an update has finished before its slot's next turn.
+NEIGHBOURS = (
+    64  # Groups guess their slope from the one before, within stretches this long. Threads split between those.
+)
+_BUSY_FROM = BLOCK // 200  # Rows in a block.
+_SHORTEST_RUNS = 24  # The mean length from which runs beat single updates.
+_PADDED_BLOCK = BLOCK + AHEAD + WIDTH
+_NOBODY = -(1 << 62)
 
 
 @inline
@@ -153,17 +88,52 @@ def _from(block: Block, start: int) -> Block:
 
 @inline
 def _add_runs(x: Block, y: Block, w: Block, codes: Pointer, count: int, groups: int, states: Pointer) -> None:
-    latest, start = scratch(LANES_STATE, np.float64), 0
-    while start < count:
-        code, stop = codes[start], start + 1
-        while stop < count and codes[stop] == code:
-            stop += 1
+    latest, stops, runs = scratch(LANES_STATE, np.float64), scratch(BLOCK, np.int64), 0
+    for i in range(WIDTH):
+        codes[count + i] = _NOBODY
+    for i in range(0, count, WIDTH):
+        ends = changes(codes, i)
+        while ends:
+            stops[runs] = i + 1 + trailing_zeros(ends)
+            runs, ends = runs + 1, ends & (ends - 1)
+    start, previous = 0, _NOBODY
+    for run in range(runs):
+        code, stop = codes[start], stops[run]
         if 0 <= code < groups:
+            guess = get(latest, 0, WIDTH).slope if code // NEIGHBOURS == previous // NEIGHBOURS else 0.0
             reduce_block(
-                _from(x, start), _from(y, start), _from(w, start), stop - start, start < 0, repeat(0.0), latest
+                _from(x, start), _from(y, start), _from(w, start), stop - start, start < 0, repeat(guess), latest
             )
             merge_into(states, code, get(latest, 0, WIDTH))
-        start = stop
+        start, previous = stop, code
+
+
+@routine
+def _find_busy(codes: Pointer, count: int, lowest: int, busy: Pointer) -> bool:
+    """busy[bucket] = the code that has most of the bucket's rows, if it has many (Boyer and Moore's vote)."""
+    out_of_line()
+    votes, found = scratch(BUSY_BUCKETS, np.int64), False
+    for bucket in range(BUSY_BUCKETS):
+        votes[bucket] = 0
+    for i in range(count):
+        bucket = (codes[i] + lowest) & (BUSY_BUCKETS - 1)
+        busy[bucket] = busy[bucket] if votes[bucket] else codes[i]
+        votes[bucket] += 1 if busy[bucket] == codes[i] else -1
+    for bucket in range(BUSY_BUCKETS):
+        found |= votes[bucket] >= _BUSY_FROM
+        busy[bucket] = busy[bucket] if votes[bucket] >= _BUSY_FROM else _NOBODY
+    return found
+
+
+@inline
+def _pick_rows(codes: Pointer, count: int, groups: int, spread: bool, picks: Pointer) -> int:
+    """The rows of our groups. If `spread`, rows that are far apart come in turn, so that short runs don't clash."""
+    kept, gap = 0, BLOCK // 32 + 1 if spread else 1
+    for offset in range(gap):
+        for i in range(offset, count, gap):
+            picks[kept] = i
+            kept += (codes[i] >= 0) & (codes[i] < groups)
+    return kept
 
 
 @kernel
@@ -173,42 +143,58 @@ def reduce_groups(
 ) -> None:  # fmt: skip
     """Add rows first..last to out[code − lowest], skipping those whose code lies outside `out`.
 
-    Each group has 2**copies hot slots, used in turn, so that few groups don't wait on their own updates.
+    `hot` starts as zeros, with 2**copies slots for each group and, if it is longer, the busy groups' slots.
     """
-    buffers, picks = scratch(ROW_BUFFERS, np.float64), scratch(BLOCK, np.int64)
-    codes, slots = scratch(BLOCK, np.int64), scratch(_SLOTS, np.int64)
-    states, groups, scattered = start_of(out), len(out), False
-    for start in range(first, last, BLOCK):
-        count = BLOCK if start + BLOCK < last else last - start
-        read_codes(digits, start, count, codes)
-        runs, owned = 1, 0
-        for i in range(count - 1):
-            runs += codes[i] != codes[i + 1]
-        for i in range(count):
-            codes[i] -= lowest
-            owned += (codes[i] >= 0) & (codes[i] < groups)
-        if not owned:
-            continue
-        x, y, w = read_rows(start_of(columns), Rows(0, start, count, 0, False), buffers, 8)
-        if runs * _SHORTEST_RUNS <= count:
-            _add_runs(x, y, w, codes, count, groups, states)
-            continue
-        keys_ahead = piece_of(start_of(digits), start + count)[0] + (start + count) * digits[0, STRIDE]
-        clean = _all_usable(x, y, w, count)
-        if owned < count or not clean:
-            kept = 0
+    buffers, chosen = scratch(ROW_BUFFERS, np.float64), scratch(ROW_BUFFERS, np.float64)
+    picks, busy = scratch(BLOCK, np.int64), scratch(BUSY_BUCKETS, np.int64)
+    codes, offsets = scratch(_PADDED_BLOCK, np.int64), scratch(_PADDED_BLOCK, np.int64)
+    table = Slots(start_of(hot), start_of(tally) if len(tally) else pointer(0, np.float64), start_of(out))
+    groups, scattered, any_busy = len(out), False, False
+    for chunk in range(first // CHUNK * CHUNK, last, CHUNK):
+        begin, end = chunk if chunk > first else first, chunk + CHUNK if chunk + CHUNK < last else last
+        for start in range(begin, end, BLOCK):
+            count = BLOCK if start + BLOCK < end else end - start
+            read_codes(digits, start, count, codes)
+            runs, owned = 1, 0
+            for i in range(count - 1):
+                runs += codes[i] != codes[i + 1]
             for i in range(count):
-                picks[kept] = i
-                kept += (codes[i] >= 0) & (codes[i] < groups)
-            count = kept if clean else _set_aside(x, y, w, codes, picks, kept, states)
-            x, y = _picked(x, picks, count, buffers), _picked(y, picks, count, advance(buffers, BUFFER))
-            w = _picked(w, picks, count, advance(buffers, 2 * BUFFER))
+                codes[i] -= lowest
+                owned += (codes[i] >= 0) & (codes[i] < groups)
+            long_runs = runs * _SHORTEST_RUNS <= count
+            if start == begin:
+                any_busy = (
+                    len(hot) > (groups << copies) * SLOT and not long_runs and _find_busy(codes, count, lowest, busy)
+                )
+            if not owned:
+                continue
+            x, y, w = read_rows(start_of(columns), Rows(0, start, count, 0, False), buffers, 8)
+            if long_runs:
+                _add_runs(x, y, w, codes, count, groups, table.states)
+                continue
+            keys_ahead = piece_of(start_of(digits), start + count)[0] + (start + count) * digits[0, STRIDE]
+            clean, spread = _all_usable(x, y, w, count), not (copies or any_busy) and 4 * runs < 3 * count
+            picked = owned < count or spread or not clean
+            if picked:
+                count = _pick_rows(codes, count, groups, spread, picks)
+                count = count if clean else _set_aside(x, y, w, codes, picks, count, table.states)
+                x, y = _picked(x, picks, count, chosen), _picked(y, picks, count, advance(chosen, BUFFER))
+                w = _picked(w, picks, count, advance(chosen, 2 * BUFFER))
+                for i in range(count):
+                    offsets[i] = codes[picks[i]]
+                codes, offsets = offsets, codes
             for i in range(count):
-                codes[i] = codes[picks[i]]
-        for i in range(count):
-            slots[i] = ((codes[i] << copies) + (i & ((1 << copies) - 1))) * SLOT
-        _update_slots(x, y, w, slots, count, keys_ahead, start_of(hot), start_of(tally), copies, states)
-        scattered = True
+                offsets[i] = ((codes[i] << copies) + (i & ((1 << copies) - 1))) * SLOT
+            for i in range(count if any_busy else 0):
+                bucket = (codes[i] + lowest) & (BUSY_BUCKETS - 1)
+                extra = (groups + bucket * BUSY_SLOTS + ((picks[i] if picked else i) & (BUSY_SLOTS - 1))) * SLOT
+                offsets[i if busy[bucket] == codes[i] else count] = extra  # A choice of value would become a branch.
+            update_slots(table, x, y, w, codes, offsets, count, keys_ahead, copies > 0)
+            scattered = True
+        for bucket in range(BUSY_BUCKETS if any_busy else 0):
+            for slot in range(groups + bucket * BUSY_SLOTS, groups + (bucket + 1) * BUSY_SLOTS):
+                if busy[bucket] != _NOBODY and hot[slot * SLOT] > 0.0:
+                    fold(table, slot, busy[bucket])
     for slot in range(groups << copies if scattered else 0):
         if hot[slot * SLOT] > 0.0:
-            _fold(start_of(hot), slot, tally[slot] if len(tally) else hot[slot * SLOT], states, slot >> copies)
+            fold(table, slot, slot >> copies)

@@ -10,7 +10,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import ADDRESS, COLUMN, FLOAT_SIZE, SIZE, STRIDE, Rows, read, row_at, series_offset, series_stride
+from .columns import (
+    ADDRESS,
+    COLUMN,
+    FLOAT_SIZE,
+    SIZE,
+    STRIDE,
+    Rows,
+    lanes_at,
+    read,
+    row_at,
+    series_offset,
+    series_stride,
+)
 from .compiler import inline, routine
 from .finish import (
     INTERCEPT,
@@ -214,15 +226,14 @@ def read_lanes(job: Job, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps:
 
 
 @inline
-def field_at(values: Pointer, step: int, default: float) -> Real:
-    return load(values, step * WIDTH) if address(values) else repeat(default)
-
-
-@inline
 def row_in_lanes(rows: LaneRows, step: int) -> State:
     x, y = load(rows.x, step * WIDTH), load(rows.y, step * WIDTH)
     return row_state(
-        x, field_at(rows.x_low, step, 0.0), y, field_at(rows.y_low, step, 0.0), field_at(rows.weights, step, 1.0)
+        x,
+        lanes_at(rows.x_low, step * WIDTH, 0.0),
+        y,
+        lanes_at(rows.y_low, step * WIDTH, 0.0),
+        lanes_at(rows.weights, step * WIDTH, 1.0),
     )
 
 
@@ -276,8 +287,8 @@ def _compute(job: Job, which: int, lanes: Pointer, steps: int) -> None:
     rows = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, own)
     for step in range(steps):
         line = _line(job, get_lanes(states, step))
-        dx = distance(line, load(rows.x, step * WIDTH), field_at(rows.x_low, step, 0.0))
-        miss = residual(line, dx, load(rows.y, step * WIDTH), field_at(rows.y_low, step, 0.0))
+        dx = distance(line, load(rows.x, step * WIDTH), lanes_at(rows.x_low, step * WIDTH, 0.0))
+        miss = residual(line, dx, load(rows.y, step * WIDTH), lanes_at(rows.y_low, step * WIDTH, 0.0))
         store(values, step * WIDTH, where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan))
 
 

@@ -8,12 +8,13 @@ intercept, but none of a small RSS, and a row of low weight would be no safe ori
 from math import inf, nan
 from typing import NamedTuple
 
+from .columns import lanes_at
 from .compiler import inline, routine
 from .finish import LARGEST_SQUARES, SMALLEST_SQUARES
 from .lanes import WIDTH, Real, Truth, bits, load, mask_of, muladd, repeat, where
 from .memory import Pointer, advance, out_of_line, prefetch
 from .state import State
-from .strips import Job, LaneRows, field_at, record_line
+from .strips import Job, LaneRows, record_line
 from .tables import LANES_STATE, get_lanes, put_lanes
 
 _TINY_STEP = 1e-150  # A smaller dy could underflow in dx·dy.
@@ -35,7 +36,7 @@ class _Sums(NamedTuple):
 def _add_row(s: _Sums, rows: LaneRows, step: int, pivot: Truth) -> tuple[_Sums, Truth]:
     """The sums with one more row, or empty at a pivot; and where that row's dy is too small to trust."""
     x, y = load(rows.x, step * WIDTH), load(rows.y, step * WIDTH)
-    x_low, y_low = field_at(rows.x_low, step, 0.0), field_at(rows.y_low, step, 0.0)
+    x_low, y_low = lanes_at(rows.x_low, step * WIDTH, 0.0), lanes_at(rows.y_low, step * WIDTH, 0.0)
     used, empty = (x == x) & (y == y), s.n == 0.0
     x0, x0_low = where(empty, x, s.x), where(empty, x_low, s.x_low)
     y0, y0_low = where(empty, y, s.y), where(empty, y_low, s.y_low)
