@@ -213,7 +213,7 @@ def test_robust_errors_refuse_what_they_cannot_trust():
         fastols.fit("x", "y", data=changing, cov_type="HC1")
 
 
-@pytest.mark.parametrize("interruption", [KeyboardInterrupt, RuntimeError])
+@pytest.mark.parametrize("interruption", [KeyboardInterrupt(), RuntimeError(), RuntimeError("Query interrupted")])
 def test_a_stream_is_pulled_by_the_caller_and_its_errors_pass(interruption):
     table, pullers = make_table(), set()
 
@@ -223,7 +223,7 @@ def test_a_stream_is_pulled_by_the_caller_and_its_errors_pass(interruption):
             yield piece
         raise interruption
 
-    with pytest.raises(interruption):
+    with pytest.raises(KeyboardInterrupt if interruption.args else type(interruption)):
         fastols.fit("x", "y", data=pa.RecordBatchReader.from_batches(table.schema, pieces()), threads=4)
     assert pullers == {threading.current_thread()}
 

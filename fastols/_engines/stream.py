@@ -65,6 +65,17 @@ def _in_order(
         executor.shutdown(wait=False, cancel_futures=True)
 
 
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """DuckDB turns Ctrl-C into an error, which callers must not take for a fault in the data."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
 def with_keys_in_number_order(partial: Partial, threads: int) -> Partial:
     keys = tuple(map(in_number_order, partial.keys))
     same = all(new is old for new, old in zip(keys, partial.keys))
@@ -102,6 +113,7 @@ class StreamSource(Source):
 
         count = 0
         with (
+            _interruptible(),
             self._bar() as bar,
             contextlib.closing(self.feed.batches(threads)) as batches,  # type: ignore[type-var]
             contextlib.closing(_in_order(named_work, batches, threads)) as results,  # type: ignore[type-var]

@@ -24,7 +24,8 @@ def _runs(sizes: list[int], rows: int) -> Iterator[range]:
             yield range(start, stop)
             start, held = stop, 0
         held += size
-    yield range(start, len(sizes))
+    if sizes:
+        yield range(start, len(sizes))
 
 
 def _coded_keys(metadata: Any, wanted: Wanted) -> list[str]:
@@ -56,6 +57,8 @@ def parquet_batches(path: Path, request: Request, threads: int) -> Iterator[Batc
                 table = _open(own, **options).read_row_groups(groups, wanted.names, use_threads=False)
             return from_arrow(table, request, wanted)
 
+        if not sizes:
+            yield from arrow_batches([], file.schema_arrow, request, str(path))
         for groups in _runs(sizes, wanted.batch_rows):
             rows = sum(sizes[groups.start : groups.stop])
             if rows <= _WHOLE_BATCHES * wanted.batch_rows:

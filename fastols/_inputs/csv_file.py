@@ -17,6 +17,7 @@ from .request import unknown_column
 
 _DIALECT = """quote='"', escape='"', comment='', strict_mode=true, hive_partitioning=false"""
 _HEAD_ROWS = 1000
+_BUFFER_BYTES = 8_000_000  # As fast as the default, in a quarter of the memory. Smaller ones are slower.
 _USUAL_COMPRESSION = 3
 _ROWS_WORTH_RECOUNTING = 1 << 21  # To name a line, the file is read again up to it.
 
@@ -76,7 +77,7 @@ class CsvFile:
         """SQL for the rows, in columns c0, c1, ...: text, but for those at the positions in `floats`."""
         columns = ", ".join(f"c{i}: '{'DOUBLE' if i in floats else 'VARCHAR'}'" for i in range(self.width))
         layout = f"auto_detect=false, header={header}, delim={sql_text(self.separator)}, columns={{{columns}}}"
-        return f"read_csv({self._arguments}, {layout})"
+        return f"read_csv({self._arguments}, {layout}, buffer_size={_BUFFER_BYTES})"
 
     def place(self, first: int, row: int) -> str:
         """Empty rows and line breaks within quotes set lines apart from rows, and DuckDB numbers neither."""

@@ -49,6 +49,7 @@ class _Scan:
                 self._floats[parsed] = at
             else:
                 self._outputs[f"text{i}"] = text
+        self._starts_plain = all((row[at] or "")[-1:].isdigit() for row in sample for at in self._floats.values())
 
     def _read(self, query: str, names: list[str]) -> Tables:
         with contextlib.closing(self._file.database.sql(query).to_arrow_reader(_PIECE_ROWS)) as reader:
@@ -67,16 +68,17 @@ class _Scan:
         """Looking out for leftovers and empty rows takes a quarter longer, so it starts at the first sign of one."""
         file, names, done = self._file, list(self._outputs), 0
         outputs = ", ".join(f"{sql} AS {name}" for name, sql in self._outputs.items())
-        plain = self._read(f"SELECT {outputs} FROM {file.rows(True, self._floats.values())}", names)
-        # An error is such a sign too. Unless it is about a cell that isn't a number, it will come up again.
-        with contextlib.closing(plain), contextlib.suppress(*_reader_errors()):
-            for table in plain:
-                if self._has_gaps(table):
-                    break
-                done += len(table[names[0]])
-                yield table
-            else:
-                return
+        if self._starts_plain:
+            plain = self._read(f"SELECT {outputs} FROM {file.rows(True, self._floats.values())}", names)
+            # An error is such a sign too. Unless it is about a cell that isn't a number, it will come up again.
+            with contextlib.closing(plain), contextlib.suppress(*_reader_errors()):
+                for table in plain:
+                    if self._has_gaps(table):
+                        break
+                    done += len(table[names[0]])
+                    yield table
+                else:
+                    return
         filled = f"coalesce({', '.join(f'c{i}' for i in range(file.width))}) IS NOT NULL"  # Spreadsheets save ",,,".
         chosen = ", ".join([*names, *(f"{sql} AS {name}" for name, sql in self._leftovers.items())])
         query = f"SELECT {chosen} FROM (SELECT *, {outputs} FROM {file.rows(True)} WHERE {filled})"

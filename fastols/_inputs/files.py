@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .arrow_files import ipc_batches, parquet_batches
-from .batches import Batch, Feed, pyarrow
+from .batches import Batch, Feed
+from .convert import library_of
 from .csv_cells import CsvOptions
 from .csv_reader import CsvReader
 from .request import Request
@@ -77,8 +78,9 @@ def naming(file: str | None) -> Iterator[None]:
     """Errors raised in the block say which file they are about."""
     try:
         yield
-    except (ValueError, TypeError, OSError, pyarrow().ArrowException) as error:
-        if file is None or isinstance(error, MemoryError) or getattr(error, "filename", None):
+    except Exception as error:
+        about_input = isinstance(error, ValueError | TypeError | OSError) or library_of(error) == "pyarrow"
+        if file is None or not about_input or isinstance(error, MemoryError) or getattr(error, "filename", None):
             raise
         if isinstance(error, OSError) and error.errno:
             raise OSError(error.errno, os.strerror(error.errno), file) from None
