@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._engines.backlog import Backlog, plain_form
 from ._engines.dispatch import open_source
 from ._engines.evaluation import Model
 from ._engines.moments import partial_from_moments
-from ._engines.partial import Meaning, Partial, Pile
+from ._engines.partial import Meaning, Partial
 from ._engines.plain import fit_plain
 from ._engines.pool import thread_count
 from ._inputs.options import Options
@@ -29,8 +30,8 @@ class Accumulator:
 
     def __init__(self, *, intercept: bool = True, per: Any = None, nan_policy: str = "omit") -> None:
         self._options = Options.checked(intercept, per, nan_policy)
-        self._pile = Pile()
-        self._merged: tuple[Pile, Partial] | None = None  # The last `_whole`, and the pile that it was of.
+        self._backlog = Backlog()
+        self._merged: tuple[Backlog, Partial] | None = None  # The last `_whole`, and what it was of.
         self._lock = threading.Lock()
 
     def update(
@@ -51,23 +52,36 @@ class Accumulator:
             answer = fit_plain(x, y, weights)
             if answer and answer[0][0] == OK and (self._options.nan_policy != "raise" or not State(*answer[1]).missing):
                 return self._add(Partial(np.array(answer[1]), (), _PLAIN[weights is not None]), 1)
-        threads = thread_count(threads)
-        return self._add(open_source(Request(x, y, data, by, axis, weights)).reduce(self._options, threads), threads)
+        form = None
+        if (
+            data is None
+            and axis is None
+            and weights is None
+            and threads is None
+            and self._options.nan_policy != "raise"
+        ):
+            with self._lock:
+                form = plain_form(x, y, by)
+                if form and form == self._backlog.form:
+                    self._backlog, self._merged = self._backlog.deferring(x, y, by), None
+                    return self
+        threads, source = thread_count(threads), open_source(Request(x, y, data, by, axis, weights))
+        return self._add(source.reduce(self._options, threads), threads, form)
 
-    def _add(self, partial: Partial, threads: int) -> Self:
+    def _add(self, partial: Partial, threads: int, form: Any = None) -> Self:
         with self._lock:
-            self._pile, self._merged = self._pile.plus(partial, threads), None
+            self._backlog, self._merged = self._backlog.plus(partial, threads, form), None
         return self
 
     def _whole(self) -> Partial:
-        """The pile stays as it is, so that reading between updates changes no bit of a later result."""
-        pile, merged = self._pile, self._merged
-        if merged is None or merged[0] is not pile:
-            merged = self._merged = pile, pile.whole(thread_count(None))
+        """The backlog stays as it is, so that reading between updates changes no bit of a later result."""
+        backlog, merged = self._backlog, self._merged
+        if merged is None or merged[0] is not backlog:
+            merged = self._merged = backlog, backlog.settled().whole(thread_count(None))
         return merged[1]
 
     def _contents(self) -> Partial | None:
-        return self._whole() if self._pile.parts else None
+        return self._whole() if self._backlog.pile.parts else None
 
     def fit(self) -> Fit:
         """The fit of the rows so far. More may be added afterwards."""
@@ -166,11 +180,11 @@ def merge(accumulators: Iterable[Accumulator]) -> Accumulator:
             raise TypeError(f"merge takes Accumulators, found {type(accumulator).__name__}")
         if merged is None:
             merged = Accumulator._holding(accumulator._options, None)
-            merged._pile = accumulator._pile
+            merged._backlog = accumulator._backlog
             continue
         for name, a, b in zip(Options._fields, merged._options.comparable(), accumulator._options.comparable()):
             if a != b:
                 raise ValueError(f"cannot merge accumulators that differ in {name}")
-        for part in accumulator._pile.parts:
+        for part in accumulator._backlog.settled().parts:
             merged._add(part, threads)
     return merged or Accumulator()

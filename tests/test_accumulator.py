@@ -345,3 +345,20 @@ def test_a_file_that_contradicts_itself(tmp_path, member, array):
     np.save(content := io.BytesIO(), array)
     with pytest.raises(ValueError, match="odd.state is damaged"):
         Accumulator.load(rewritten(tmp_path / "odd.state", member, lambda _: content.getvalue()))
+
+
+@pytest.mark.parametrize("size", [3, 900])
+def test_small_grouped_chunks_in_a_reused_buffer(size):
+    rng, accumulator = np.random.default_rng(0), fastols.Accumulator()
+    rows, buffer = rng.integers(0, 20, (3, 300 * size)), np.empty((3, size), int)
+    for i, chunk in enumerate(np.split(rows, 300, axis=1)):
+        buffer[:] = chunk
+        accumulator.update(buffer[0].astype("f4") if i % 280 == 5 else buffer[0], buffer[1], by=buffer[2])
+        if i == 7:
+            snapshot = accumulator + fastols.Accumulator()
+            with pytest.raises(ValueError, match="text"):
+                accumulator.update(buffer[0], buffer[1], by=buffer[2].astype(str))
+    assert snapshot.n.sum() == 8 * size
+    whole = fastols.fit(rows[0], rows[1], by=rows[2])
+    np.testing.assert_array_equal(accumulator.n, whole.n)
+    np.testing.assert_allclose((fastols.Accumulator() + accumulator).fit().slope, whole.slope, atol=1e-14)
