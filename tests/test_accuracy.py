@@ -92,3 +92,9 @@ def test_any_split_merged_in_any_order(kind, pieces):
     cuts = np.sort(rng.integers(0, 1001, pieces))
     parts = [fastols.Accumulator().update(a, b, weights=c) for a, b, c in zip(*(np.split(v, cuts) for v in (x, y, w)))]
     assert_exact(fastols.merge(parts[i] for i in rng.permutation(len(parts))).fit(), x, y, w, tolerance=MANY_FITS)
+
+
+def test_a_line_of_whole_numbers_stays_exact_across_blocks():
+    x = np.arange(2_000_000)
+    fit = fastols.fit(x, 2 * x + 1)
+    assert (fit.slope, fit.r2) == (2, 1)

@@ -91,7 +91,8 @@ def tilt(sxx: Real, slope: Real, rss: Real, f: Real, dx: Real, dy: Real) -> tupl
         b'   = b + f·dx·e / Sxx'  =  (Sxx·b + f·dx·dy) / Sxx'
         RSS' = RSS + f·e²·Sxx / Sxx'
 
-    The first form of b' does not drift over many rows. The second forgets a wild b from nearly equal x.
+    The first form of b' does not drift over many rows, and keeps an exact line exact. The second forgets a wild b
+    from nearly equal x.
     """
     lever = f * dx
     pulls = f > 0.0
@@ -101,7 +102,7 @@ def tilt(sxx: Real, slope: Real, rss: Real, f: Real, dx: Real, dy: Real) -> tupl
     kept = where(after > 0.0, before * inverse, 1.0)
     gain = lever * inverse
     miss = muladd(-slope, dx, dy)
-    small_step = kept >= 0.5
+    small_step = (kept >= 0.5) | (abs(miss) <= abs(dy))
     slope = muladd(gain, where(small_step, miss, dy), where(small_step, slope, kept * slope))
     rss = muladd(f * kept * miss, miss, rss)
     return after, slope, at_least(rss, where(pulls & (dy != 0.0) & (f * dy * dy < FLOOR), FLOOR, 0.0))
@@ -125,18 +126,16 @@ def add_point(a: State, b: State) -> State:
 
 @inline
 def merge(a: State, b: State) -> State:
-    """The state of the rows of both (Chan's merge): add b's mean as a point, then pool the two slopes.
+    """The state of the rows of both (Chan's merge): pool the two slopes, then add b's mean as a point.
 
     Sxx = Sxx₁ + Sxx₂
     b   = (Sxx₁·b₁ + Sxx₂·b₂) / Sxx
     RSS = RSS₁ + RSS₂ + (b₂ − b₁)²·Sxx₁·Sxx₂ / Sxx
     """
-    c = add_point(a, b)
-    sxx = c.sxx + b.sxx
-    from_c = c.sxx >= b.sxx
-    share = where(from_c, b.sxx, c.sxx) / at_least(sxx, FLOOR)
-    gap = b.slope - c.slope
-    slope = muladd(where(from_c, share, -share), gap, where(from_c, c.slope, b.slope))
-    lesser = where(from_c, b.sxx, c.sxx) * (1.0 - share)
-    rss = muladd(lesser * gap, gap, c.rss + b.rss)
-    return State(c.n, c.missing, c.weight, c.x, c.x_low, c.y, c.y_low, sxx, slope, rss)
+    sxx = a.sxx + b.sxx
+    from_a = a.sxx >= b.sxx
+    lesser = where(from_a, b.sxx, a.sxx)
+    share, gap = lesser / at_least(sxx, FLOOR), b.slope - a.slope
+    slope = muladd(where(from_a, share, -share), gap, where(from_a, a.slope, b.slope))
+    rss = muladd(lesser * (1.0 - share) * gap, gap, a.rss + b.rss)
+    return add_point(State(a.n, a.missing, a.weight, a.x, a.x_low, a.y, a.y_low, sxx, slope, rss), b)
