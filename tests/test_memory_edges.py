@@ -43,6 +43,11 @@ def every_walk(x, y, by):
         grouped.residuals(x, y, by=by),
         fastols.fit(x, wide, axis=0).slope,
         fastols.fit(x, wide, axis=0, by=by).slope,
+        fastols.fit(x, y, by=by, cov_type="HAC", lags=2).slope_stderr,
+        fastols.fit(x, y, by=by, weights=y, cov_type="HC3").slope_stderr,
+        fastols.rolling(x, y, 3, center=True, min_periods=2).slope,
+        fastols.expanding(x, y, by=by, weights=y, stats="residual").residual,
+        fastols.ewm(x, y, halflife=2).slope,
     ]
 
 
@@ -64,6 +69,17 @@ def test_numpy_panels(fenced, dtype, shape):
     for axis in (0, 1):
         found, expected = (fastols.fit(None, y, weights=y, axis=axis) for y in (edge, plain))
         np.testing.assert_equal(found.residuals(None, edge), expected.residuals(None, plain))
+        np.testing.assert_equal(*(fastols.rolling(None, y, 2, axis=axis).slope for y in (edge, plain)))
+        np.testing.assert_equal(*(fastols.fit(None, y, axis=axis, cov_type="HC0").slope_t for y in (edge, plain)))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8"])
+def test_the_times_of_windows(fenced, dtype):
+    for n in [*LENGTHS, 256, 512]:
+        plain = np.arange(n).astype(dtype) // 2
+        both = fenced(plain.tobytes()).view(dtype), plain
+        np.testing.assert_equal(*(fastols.rolling(t, t, width=300, on=t, closed="left").slope for t in both))
+        np.testing.assert_equal(*(fastols.ewm(t, t, halflife=3, on=t).slope for t in both))
 
 
 @pytest.mark.parametrize("kind", [pa.bool_(), pa.int16(), pa.float64(), pa.decimal128(9, 2), pa.string()], ids=str)
