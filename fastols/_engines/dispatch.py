@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.convert import library_of
+from .._inputs.convert import is_on_gpu, library_of
 from .._inputs.request import Request, is_table
 from .sources import InMemory, Source
 
@@ -23,17 +23,13 @@ def _arrays(request: Request) -> list[Any]:
     return [getattr(value, "data", value) if library_of(value) == "xarray" else value for value in arrays]
 
 
-def _is_on_gpu(value: Any) -> bool:
-    return value.is_cuda if library_of(value) == "torch" else hasattr(type(value), "__cuda_array_interface__")
-
-
 def open_source(request: Request, progress: bool | None = None) -> Source:
     arrays = _arrays(request)
     if any(library_of(value).startswith("dask") for value in arrays):
         from .dask import DaskSource
 
         return DaskSource(request)
-    if any(map(_is_on_gpu, arrays)):
+    if any(map(is_on_gpu, arrays)):
         from .cuda import CudaSource
 
         return CudaSource(request)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._inputs.column import Column, Described, address_of, viewed
 from .._inputs.options import Options
 from .._kernels import decay, ranges, rolling
+from .._kernels.clock import IN_ORDER
 from .._kernels.lanes import WIDTH
 from .._kernels.state import FIELDS
 from .._kernels.strips import STRIP
@@ -79,25 +80,52 @@ def _pyramids(columns: Triple, order: NDArray | None, threads: int) -> NDArray:
     return pyramids
 
 
-def _run_window(
-    run: Callable[..., None], window: Window, columns: Triple, at: _Positions, timed: bool, threads: int
-) -> None:
-    if isinstance(window, Decay):
-        chained = at.longest > STRIP
-        carries = np.zeros((len(at.strips) * chained, math.prod(columns[0].shape[1:]), decay.CARRY))
-        if chained:
-            run(decay.decay, decay.WORK, window.rate, timed, carries, False)
-            decay.chain(at.strips, carries)
-        return run(decay.decay, decay.WORK, window.rate, timed, carries, True)
+class _Job(NamedTuple):
+    """One y's windows. It owns all that a running kernel reads."""
+
+    columns: Triple
+    described: Described
+    at: _Positions
+    across: bool
+    model: tuple[bool, float, float]
+    wanted: NDArray
+    out: NDArray
+    threads: int
+
+    def run(self, kernel: Callable[..., int], work: int, *window: Any) -> None:
+        order, (length, *others) = 0 if self.at.order is None else address_of(self.at.order), self.columns[0].shape
+
+        def task(first: int, last: int) -> int:
+            shared = self.described.words, order, self.at.schedule, self.across, self.model, self.wanted, self.out
+            return kernel(first, last, *shared, aligned(work), *window)
+
+        width = math.prod(others)
+        batches = -(-len(self.at.strips) * width // WIDTH)
+        row = min(pool.run_ranges(task, batches, length * width * _ROWS_PER_RESULT, self.threads))
+        if row != IN_ORDER:
+            raise ValueError(f"on must be present, finite and never decrease within a group, but row {row} breaks that")
+
+
+def _decay(job: _Job, rate: float, timed: bool) -> None:
+    chained = job.at.longest > STRIP
+    carries = np.zeros((len(job.at.strips) * chained, math.prod(job.columns[0].shape[1:]), decay.CARRY))
+    if chained:
+        job.run(decay.decay, decay.WORK, rate, timed, carries, False)
+        decay.chain(job.at.strips, carries)
+    job.run(decay.decay, decay.WORK, rate, timed, carries, True)
+
+
+def _roll(job: _Job, window: RowWindow | TimeWindow) -> None:
+    longest = job.at.longest
     if isinstance(window, TimeWindow):
         high = float(window.span)
         length, shift, span = 0, -window.left, (high, float(window.span - Fraction(high)))
     else:  # Beyond the longest group, a longer reach changes nothing.
-        shift = min(window.shift, at.longest)
-        length, span = min(window.length - window.shift, at.longest + 1) + shift, (0.0, 0.0)
-    long = min(length or at.longest, at.longest) > _PYRAMIDS_FROM
-    pyramids = _pyramids(columns, at.order, threads) if long else np.zeros((0, 0, FIELDS))
-    return run(rolling.roll, rolling.WORK, length, shift, span, pyramids)
+        shift = min(window.shift, longest)
+        length, span = min(window.length - window.shift, longest + 1) + shift, (0.0, 0.0)
+    long = min(length or longest, longest) > _PYRAMIDS_FROM
+    pyramids = _pyramids(job.columns, job.at.order, job.threads) if long else np.zeros((0, 0, FIELDS))
+    job.run(rolling.roll, rolling.WORK, length, shift, span, pyramids)
 
 
 def _refuse_negative_weights(rows: Rows, weights: Column, threads: int) -> None:
@@ -123,34 +151,15 @@ def moving_statistics(
     across = width > 1 and abs(strides[-1]) < abs(strides[0])
     out = np.empty((len(rows.ys), len(codes), *((length, width) if across else (width, length))))
     model = (options.intercept, float(min(min_periods, length + 1)), options.unit(rows.meaning.x_kind))
-    at = _positions(rows) if length * width else None
-    for y, results in zip(rows.ys, out if at else ()):
-        assert at
-        described = Described(rows.x, y, rows.weights, on and viewed(on, (length,), [0]))
-        described.keep(at)
-        shared = (
-            described.words,
-            0 if at.order is None else address_of(at.order),
-            at.schedule,
-            across,
-            model,
-            codes,
-            results,
-        )
-
-        def run(
-            kernel: Callable[..., int], work: int, *arguments: Any, shared: Any = shared, _: Any = described
-        ) -> None:
-            def task(first: int, last: int, _: Any = _) -> int:
-                return kernel(first, last, *shared, aligned(work), *arguments)
-
-            batches = -(-len(shared[2]) * width // WIDTH)
-            row = min(pool.run_ranges(task, batches, length * width * _ROWS_PER_RESULT, threads))
-            if row != rolling.IN_ORDER:
-                within = " within a group" if rows.grouping else ""
-                raise ValueError(f"on must not decrease{within}, be missing or be infinite, but row {row} breaks that")
-
-        _run_window(run, window, (rows.x, y, rows.weights), at, on is not None, threads)
+    if out.size:
+        at, clock = _positions(rows), on and viewed(on, (length,), [0])
+        for y, results in zip(rows.ys, out):
+            columns = rows.x, y, rows.weights
+            job = _Job(columns, Described(*columns, clock), at, across, model, codes, results, threads)
+            if isinstance(window, Decay):
+                _decay(job, window.rate, on is not None)
+            else:
+                _roll(job, window)
     shaped = (out if across else out.swapaxes(2, 3)).reshape(*out.shape[:2], *rows.layout.shape)
     shaped = np.moveaxis(shaped, 2, 2 + rows.layout.axis) if rows.layout.axis else shaped
     return np.moveaxis(shaped, 0, -1) if rows.meaning.names.series else shaped[0]

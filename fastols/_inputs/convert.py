@@ -24,6 +24,10 @@ def library_of(value: Any) -> str:
     return _library_of_class(value.__class__)
 
 
+def is_on_gpu(value: Any) -> bool:
+    return value.is_cuda if library_of(value) == "torch" else hasattr(type(value), "__cuda_array_interface__")
+
+
 def is_scalar(value: Any) -> bool:
     """Whether this is one value and not a column. Unlike `np.ndim`, it converts nothing."""
     return isinstance(value, str | bytes) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
@@ -42,6 +46,8 @@ def as_values(value: Any) -> Values:
         return _READERS[library](value)
     if library == "xarray":
         return as_values(value.data)
+    if is_on_gpu(value):
+        raise TypeError("only fit and Accumulator.update take arrays on a GPU: copy this one to the host yourself")
     if library == "torch":
         return from_array(value.detach().numpy())
     if hasattr(value, "__iter__") and not hasattr(value, "__len__"):

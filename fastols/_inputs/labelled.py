@@ -56,7 +56,11 @@ def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[An
         raise ValueError(f"axis={axis!r} is none of the dimensions {dims}")
     name = axis if axis in dims else dims[axis or 0]
     coordinates = {
-        key: Coordinate(coordinate.dims, coordinate.to_numpy(), dict(coordinate.attrs))
+        key: Coordinate(
+            coordinate.dims,
+            coordinate.data if coordinate.chunks and name in coordinate.dims else coordinate.to_numpy(),
+            dict(coordinate.attrs),
+        )
         for array in arrays[::-1]
         for key, coordinate in array.coords.items()
     }

@@ -10,6 +10,7 @@ from .memory import Pointer, advance, out_of_line, scratch, to_int
 from .state import moved
 from .strips import SPAN, Job
 
+IN_ORDER = 1 << 62  # No row is out of order.
 TIMES = 2 * (SPAN + 8)  # Floats in a buffer for `read_times`.
 Time = tuple[float, float]  # The nearest float, and the remainder.
 

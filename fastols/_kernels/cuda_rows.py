@@ -11,7 +11,7 @@ import numpy as np
 
 from .cuda_target import Array
 from .lanes import muladd, where
-from .readers import _split
+from .readers import split_integer
 from .state import FLOOR, State, add_point, at_least, empty_state, merge, moved, row_state
 
 BATCH = 64
@@ -73,7 +73,7 @@ def read_short(line: Line, row: int) -> tuple[float, float]:
 
 
 def read_long(line: Line, row: int) -> tuple[float, float]:
-    return _split(item(line, row))  # type: ignore[arg-type]
+    return split_integer(item(line, row))  # type: ignore[arg-type]
 
 
 def read_position(line: Line, row: int) -> tuple[float, float]:

@@ -7,12 +7,11 @@ second pass can answer all strips at once.
 import numpy as np
 from numpy.typing import NDArray
 
-from .clock import TIMES, elapsed, first_disorder, read_times, time_at
+from .clock import IN_ORDER, TIMES, elapsed, first_disorder, read_times, time_at
 from .compiler import inline, kernel
 from .finish import SMALLEST_SQUARES
 from .lanes import WIDTH, Real, load, muladd, repeat, where
 from .memory import Pointer, advance, prefetch, scratch, start_of
-from .rolling import IN_ORDER
 from .state import FIELDS, FLOOR, State, add_point, empty_state, merge
 from .strips import (
     BEGIN,

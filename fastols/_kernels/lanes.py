@@ -313,5 +313,7 @@ def gather(_: Any, items: Any, starts: Any, shift: Any) -> Any:
 
 
 def _square_at(builder: Any, items: Any, starts: Any, shift: Any) -> list[Any]:
-    shifted = builder.gep(items, [shift])
-    return [_vector_at(builder, shifted, builder.load(builder.gep(starts, [_I64(i)]))) for i in range(WIDTH)]
+    """By integer arithmetic, so that `starts` may reach from one buffer, or from address 0, into others."""
+    origin = builder.add(builder.ptrtoint(items, _I64), builder.shl(shift, _I64(3)))
+    offsets = (builder.shl(builder.load(builder.gep(starts, [_I64(i)])), _I64(3)) for i in range(WIDTH))
+    return [builder.inttoptr(builder.add(origin, offset), _REALS.as_pointer()) for offset in offsets]

@@ -89,7 +89,7 @@ def widen_half(items: Pointer, count: int, out: int, low: int, column: int) -> i
 
 
 @inline
-def _split(integer: int) -> tuple[float, float]:
+def split_integer(integer: int) -> tuple[float, float]:
     """A 64-bit integer as the nearest float and the exact remainder."""
     tail = integer & np.uint16(0x7FF)
     return moved(np.float64(integer - tail), np.float64(tail))
@@ -110,13 +110,13 @@ def widen_long(items: Pointer, count: int, out: int, low: int, column: int) -> i
         large |= abs(float(value)) >= 2.0**53
     if large:
         for i in range(count):
-            pointer(low, np.float64)[i] = _split(items[i])[1]
+            pointer(low, np.float64)[i] = split_integer(items[i])[1]
     return large
 
 
 def widen_nanoseconds(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     for i in range(count):
-        high, pointer(low, np.float64)[i] = _split(items[i])
+        high, pointer(low, np.float64)[i] = split_integer(items[i])
         pointer(out, np.float64)[i] = nan if items[i] == NOT_A_TIME else high
     return 1
 
@@ -124,7 +124,7 @@ def widen_nanoseconds(items: Pointer, count: int, out: int, low: int, column: in
 def widen_ticks(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     """Times of any resolution as nanoseconds, and short decimals."""
     for i in range(count):
-        high, rest = _split(to_int(items[i]))
+        high, rest = split_integer(to_int(items[i]))
         high, pointer(low, np.float64)[i] = _scaled(high, rest, column)
         pointer(out, np.float64)[i] = nan if items[i] == NOT_A_TIME else high
     return 1
@@ -145,7 +145,7 @@ def widen_decimal(items: Pointer, count: int, out: int, low: int, column: int) -
 def widen_extended(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     """x86's long double: a 64-bit significand, then a sign and 15 bits of exponent."""
     for i in range(count):
-        high, rest = _split(items[2 * i])
+        high, rest = split_integer(items[2 * i])
         top = to_int(items[2 * i + 1])
         sign, exponent = -1.0 if top & 0x8000 else 1.0, top & 0x7FFF
         is_nan = exponent == 0x7FFF and (high != 2.0**63 or rest != 0.0)

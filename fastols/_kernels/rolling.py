@@ -11,7 +11,7 @@ last pivot. The forward scan covers the tail, hi[first]..hi[last].
 import numpy as np
 from numpy.typing import NDArray
 
-from .clock import TIMES, Time, elapsed, first_disorder, first_past, is_past, minus, read_times, time_at
+from .clock import IN_ORDER, TIMES, Time, elapsed, first_disorder, first_past, is_past, minus, read_times, time_at
 from .compiler import inline, kernel, routine
 from .lanes import ALL, WIDTH, Truth, gather, mask_of, repeat, where
 from .memory import Pointer, address, advance, out_of_line, prefetch, scratch, start_of
@@ -41,7 +41,6 @@ from .strips import (
 from .tables import LANES_STATE, get_lanes, put, put_lanes
 from .window_sums import record_by_sums
 
-IN_ORDER = 1 << 62  # No row is out of order.
 _SHORT_MIDDLE = 64
 _SCAN = (SPAN + 1) * LANES_STATE + WIDTH
 WORK = SHARED_WORK + 2 * ROWS_SIZE + 2 * _SCAN
@@ -117,9 +116,9 @@ def _plan_times(job: Job, lanes: Pointer, j: int, span: Time, left: bool, plan: 
 @inline
 def _unless(stop: Truth, s: State) -> State:
     return State(
-        where(stop, 0.0, s.n), repeat(0.0), where(stop, 0.0, s.weight), where(stop, 0.0, s.x), where(stop, 0.0, s.x_low),
-        where(stop, 0.0, s.y), where(stop, 0.0, s.y_low), where(stop, 0.0, s.sxx), where(stop, 0.0, s.slope),
-        where(stop, 0.0, s.rss),
+        where(stop, 0.0, s.n), repeat(0.0), where(stop, 0.0, s.weight),
+        where(stop, 0.0, s.x), where(stop, 0.0, s.x_low), where(stop, 0.0, s.y), where(stop, 0.0, s.y_low),
+        where(stop, 0.0, s.sxx), where(stop, 0.0, s.slope), where(stop, 0.0, s.rss),
     )  # fmt: skip
 
 
