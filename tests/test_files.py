@@ -122,6 +122,11 @@ def test_files_may_differ(tmp_path):
     assert_exact(fastols.Accumulator().update("x", "y", data=paths).fit(), x, y, tolerance=MANY_FITS)
 
 
+def test_coded_numbers_are_numbers():
+    coded = pa.array([1.0, 2.0, 4.0, 1.0]).dictionary_encode()
+    assert fastols.fit("x", "y", data=pa.table({"x": coded, "y": coded}).to_reader()).slope == pytest.approx(1)
+
+
 def _categories(values):
     frame = {"k": values, "y": [float(value == "low") + i % 3 / 10 for i, value in enumerate(values)]}
     order = ["low", "high"]

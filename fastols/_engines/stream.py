@@ -129,24 +129,22 @@ class StreamSource(Source):
         return count
 
     def reduce(self, options: Options, threads: int) -> Partial:
-        pile, is_sorted = Pile(), True
+        pile = Pile()
 
-        def work(batch: Batch, threads: int) -> tuple[Partial, bool, Callable[[], str] | None]:
-            request, unordered = batch.load()
-            source = _BatchInMemory(request, batch.place)
-            states, keys, meaning = source.reduce(options, threads)
-            keys = tuple(k._replace(categories=None) if n in unordered else k for n, k in zip(meaning.names.keys, keys))
+        def work(batch: Batch, threads: int) -> tuple[Partial, Callable[[], str] | None]:
+            source = _BatchInMemory(batch.load(), batch.place)
+            part = source.reduce(options, threads)
             # Only a single fit reports an infinity, and by then its rows are gone.
-            row = source.row(evaluate.INFINITE_ROW) if states.ndim == 1 and not np.isfinite(states).all() else None
-            infinity = None if row is None else functools.partial(batch.place, row)
-            return Partial(states, keys, meaning), not unordered, infinity
+            suspect = part.states.ndim == 1 and not np.isfinite(part.states).all()
+            row = source.row(evaluate.INFINITE_ROW) if suspect else None
+            return part, None if row is None else functools.partial(batch.place, row)
 
-        def take(result: tuple[Partial, bool, Callable[[], str] | None]) -> None:
-            nonlocal pile, is_sorted
-            pile, is_sorted, self._infinity = pile.plus(result[0], threads), result[1], self._infinity or result[2]
+        def take(result: tuple[Partial, Callable[[], str] | None]) -> None:
+            nonlocal pile
+            pile, self._infinity = pile.plus(result[0], threads), self._infinity or result[1]
 
         self.count = self._each(work, take, threads)
-        whole = pile.whole(threads) if is_sorted else combine(pile.parts, threads)
+        whole = pile.whole(threads)
         whole = with_keys_in_number_order(whole, threads) if self.feed.typed_keys else whole
         names = whole.meaning.names._replace(library=self.feed.library)
         return whole._replace(meaning=whole.meaning._replace(names=names))
@@ -161,7 +159,7 @@ class StreamSource(Source):
                 count, result = count + earlier, join(other, result)
             stack.append((count, result))
 
-        count = self._each(lambda batch, threads: task(batch.load().request, (), threads), take, threads)
+        count = self._each(lambda batch, threads: task(batch.load(), (), threads), take, threads)
         if count != self.count:
             raise ValueError(f"robust errors read the rows twice, but found {self.count:,} and then {count:,}")
         return functools.reduce(join, (result for _, result in stack))

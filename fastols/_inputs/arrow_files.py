@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .batches import Batch, Loaded, Wanted, arrow_batches, from_arrow, pyarrow, row_words
+from .batches import Batch, Wanted, arrow_batches, from_arrow, pyarrow, row_words
 from .request import Request
 
 _WHOLE_BATCHES = 4  # A row group of up to this many batches is decoded in one go, beside others.
@@ -52,10 +52,10 @@ def parquet_batches(path: Path, request: Request, threads: int) -> Iterator[Batc
         sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
         options = {"metadata": metadata, "read_dictionary": _coded_keys(metadata, wanted)}
 
-        def load(groups: range) -> Loaded:
+        def load(groups: range) -> Request:
             with pyarrow().OSFile(str(path)) as own:  # A reader serves one thread.
                 table = _open(own, **options).read_row_groups(groups, wanted.names, use_threads=False)
-            return from_arrow(table, request, wanted)
+            return from_arrow(table, request)
 
         if not sizes:
             yield from arrow_batches([], file.schema_arrow, request, str(path))

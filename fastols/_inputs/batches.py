@@ -44,15 +44,8 @@ class Wanted(NamedTuple):
                 raise ValueError(f"more than one column is named {name!r}")
 
 
-class Loaded(NamedTuple):
-    """A request for rows in memory, and the key columns whose dictionary order means nothing."""
-
-    request: Request
-    unordered: frozenset[str] = frozenset()
-
-
 class Batch(NamedTuple):
-    load: Callable[[], Loaded]  # Any thread may call this, so decoding that can wait is done here.
+    load: Callable[[], Request]  # For rows in memory. Any thread may call it, so decoding that can wait is done here.
     rows: int
     place: Callable[[int], str]  # Words for one of its rows.
     file: str | None = None
@@ -112,21 +105,24 @@ def _declares_order(field: Any, schema: Any) -> bool:
     return any(c["field_name"] == field.name and c["pandas_type"] == "categorical" for c in columns)
 
 
-def from_arrow(table: Any, request: Request, wanted: Wanted) -> Loaded:
-    columns, unordered = dict(zip(table.column_names, table.columns)), set()
+def _with_dictionary(column: Any, ordered: bool) -> Any:
+    """Text stays coded, with a type that says whether its order counts. For other values, codes are only packing."""
+    arrow, kind = pyarrow(), column.type.value_type
+    if arrow.types.is_string_view(kind):  # Arrow can neither take from nor unify dictionaries of these.
+        kind = arrow.large_string()
+    if not (ordered or arrow.types.is_string(kind) or arrow.types.is_large_string(kind)):
+        return column.cast(kind)
+    coded = functools.partial(arrow.DictionaryArray.from_arrays, ordered=ordered, safe=False)
+    chunks = [coded(chunk.indices, chunk.dictionary.cast(kind)) for chunk in column.chunks]
+    return arrow.chunked_array(chunks, arrow.dictionary(column.type.index_type, kind, ordered))
+
+
+def from_arrow(table: Any, request: Request) -> Request:
+    columns = dict(zip(table.column_names, table.columns))
     for field in table.schema:
-        if pyarrow().types.is_dictionary(field.type) and not _declares_order(field, table.schema):
-            if wanted.only_key(field.name):
-                unordered.add(field.name)
-            else:
-                columns[field.name] = _decoded(columns[field.name])
-    return Loaded(request._replace(data=columns), frozenset(unordered))
-
-
-def _decoded(column: Any) -> Any:
-    arrow = pyarrow()
-    kind = arrow.large_string() if arrow.types.is_string_view(column.type.value_type) else column.type.value_type
-    return arrow.chunked_array([chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks], kind)
+        if pyarrow().types.is_dictionary(field.type):
+            columns[field.name] = _with_dictionary(columns[field.name], _declares_order(field, table.schema))
+    return request._replace(data=columns)
 
 
 def row_words(origin: str, first: int, row: int) -> str:
@@ -138,5 +134,5 @@ def arrow_batches(
 ) -> Iterator[Batch]:
     wanted = Wanted.of(request)
     for first, table in rebatched(pieces, schema, wanted.names, wanted.batch_rows, steady):
-        load = functools.partial(from_arrow, table, request, wanted)
+        load = functools.partial(from_arrow, table, request)
         yield Batch(load, len(table), functools.partial(row_words, origin, start + first))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._extras import require
-from .batches import BATCH_BYTES, Batch, Loaded, Wanted, rebatched
+from .batches import BATCH_BYTES, Batch, Wanted, rebatched
 from .csv_cells import EXACT_BELOW, BadCell, Cells, CsvOptions, as_keys, largest, shows_decimals
 from .csv_file import CsvFile, position, sql_text
 from .request import Request
@@ -146,5 +146,5 @@ class CsvReader:
             with _naming_cell(file, column):
                 reader.finish()
 
-    def _loaded(self, values: Table, keys: Table) -> Loaded:
-        return Loaded(self._request._replace(data={name: as_keys(cells) for name, cells in keys.items()} | values))
+    def _loaded(self, values: Table, keys: Table) -> Request:
+        return self._request._replace(data={name: as_keys(cells) for name, cells in keys.items()} | values)
