@@ -20,7 +20,7 @@ class Workload(NamedTuple):
 WORKLOADS: list[Workload] = []
 
 
-def workload(name, goal, build, **options):
+def workload(name, goal, build, /, **options):
     WORKLOADS.append(Workload(name, goal, functools.partial(build, **options)))
 
 
