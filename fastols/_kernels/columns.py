@@ -113,9 +113,9 @@ def items(source: Pointer, rows: Rows, buffer: int) -> int:
             stride = series_stride(source)
         elif order:
             start, picks = origin + offset, order + 8 * position
-            if row_at(order, position + count - 1) >= end:  # Row numbers rise, so each piece gets one run.
-                count = 1
-                while row_at(order, position + count) < end:
+            if source[PIECES]:  # As far as the rows rise within this piece.
+                most, count = count, 1
+                while count < most and row <= row_at(order, position + count) < end:
                     count += 1
         elif row + count > end:
             count = end - row
