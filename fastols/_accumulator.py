@@ -11,8 +11,8 @@ from ._engines.backlog import Backlog, plain_form
 from ._engines.dispatch import open_source
 from ._engines.evaluation import Model
 from ._engines.moments import partial_from_moments
-from ._engines.partial import Meaning, Partial
-from ._engines.plain import fit_plain
+from ._engines.partial import Partial
+from ._engines.plain import MEANINGS, fit_plain
 from ._engines.pool import thread_count
 from ._inputs.options import Options
 from ._inputs.request import Request
@@ -21,8 +21,6 @@ from ._kernels.state import State
 from ._results import storage
 from ._results.fit import Fit
 from ._results.verdict import answered
-
-_PLAIN = {False: Meaning(), True: Meaning(weighted=True)}
 
 
 class Accumulator:
@@ -51,7 +49,7 @@ class Accumulator:
         if data is None and by is None and axis is None and threads is None and not self._options.per:
             answer = fit_plain(x, y, weights)
             if answer and answer[0][0] == OK and (self._options.nan_policy != "raise" or not State(*answer[1]).missing):
-                return self._add(Partial(np.array(answer[1]), (), _PLAIN[weights is not None]), 1)
+                return self._add(Partial(np.array(answer[1]), (), MEANINGS[weights is not None]), 1)
         form = None
         if (
             data is None

@@ -4,7 +4,7 @@ from typing import Any
 
 from ._engines.dispatch import open_source
 from ._engines.evaluation import Model
-from ._engines.plain import fit_plain
+from ._engines.plain import MEANINGS, fit_columns, fit_plain
 from ._engines.pool import thread_count
 from ._engines.robust import Robust, with_robust_errors
 from ._inputs.options import Options
@@ -46,16 +46,18 @@ def fit(
     threads    The default is FASTOLS_NUM_THREADS, else the CPUs available. Results don't depend on it.
     progress   For files and streams: whether to show a bar. The default is on a terminal, for long work.
     """
-    plain_rows = data is None and by is None and axis is None and per is None
-    if plain_rows and intercept is True and nan_policy == "omit" and cov_type == "classical" and lags is None:
+    plain_rows = by is None and axis is None and per is None and lags is None and progress is None
+    if plain_rows and intercept is True and nan_policy == "omit" and cov_type == "classical":
         if threads is not None:
             thread_count(threads)
-        answer = fit_plain(x, y, weights)
+        answer, meaning = data is None and fit_plain(x, y, weights), MEANINGS[weights is not None]
+        if not answer and weights is None:
+            answer, meaning = fit_columns(x, y, data)
         if answer and not answer[0][0]:
             result = _new(Fit)
             known = result.__dict__
             (_, known["slope"], known["intercept"], known["r2"]), state = answer
-            known["_plain"] = state, weights is not None
+            known["_plain"] = state, meaning
             return result
     options, threads = Options.checked(intercept, per, nan_policy), thread_count(threads)
     robust, source = (Robust.checked(cov_type, lags), open_source(Request(x, y, data, by, axis, weights), progress))

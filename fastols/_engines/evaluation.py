@@ -19,6 +19,7 @@ from .partial import Partial, kernel_array
 from .rows import placed
 
 CLASSICAL = np.zeros((4, 0))
+NO_INTERVAL = np.zeros(0)
 _ROWS_PER_FIT = 16  # Reading one statistic takes as long as fitting this many contiguous rows.
 
 
@@ -62,16 +63,28 @@ def statistics(model: Model, wanted: Sequence[int], unit: float | None = None) -
     return out.reshape(len(codes), *model.shape)
 
 
-def at_rows(model: Model, which: int, x: Column, y: Column | None, groups: Any, layout: Layout) -> NDArray:
-    """One of `evaluate`'s row values, in `layout.shape`. `groups` holds each row's fit, if grouped."""
+def at_rows(
+    model: Model, which: int, x: Column, y: Column | None, groups: Any, layout: Layout, critical: NDArray | None = None
+) -> NDArray:
+    """One of `evaluate`'s row values, in `layout.shape`. `groups` holds each row's fit, if grouped.
+
+    Given each fit's `critical` t, the result has a first axis for an interval's two ends.
+    """
     length, *others = layout.shape
     width, described = math.prod(others), Described(placed(x, layout), y and placed(y, layout), None)
     across = bool(others) and layout.axis < len(others) and others[-1] > 1 or 0 < length < 8 <= width
-    out, run = (np.empty((length, width)), others[-1]) if across else (np.empty((width, length)), length)
-    arguments = (run, across, NOTHING if groups is None else groups, math.prod(model.partial.meaning.series_shape))
-    fits = model.arguments()
-    pool.run_ranges(
-        lambda first, last: evaluate.evaluate_rows(first, last, described.words, *arguments, *fits, which, out),
-        out.size // max(run, 1) * -(-run // BLOCK), 4 * out.size, pool.thread_count(None),
-    )  # fmt: skip
-    return (out if across else out.T).reshape(layout.shape)
+    planes, t = (1, NO_INTERVAL) if critical is None else (2, np.array(critical, np.float64).reshape(-1))
+    out, run = (
+        (np.empty((planes, length, width)), others[-1]) if across else (np.empty((planes, width, length)), length)
+    )
+    rows = (run, across, NOTHING if groups is None else groups, math.prod(model.partial.meaning.series_shape))
+    fits: tuple[Any, ...] = (*model.arguments(), t, which, out)
+    if model.partial.states.size:
+        pool.run_ranges(
+            lambda first, last: evaluate.evaluate_rows(first, last, described.words, *rows, *fits),
+            length * width // max(run, 1) * -(-run // BLOCK), 4 * out.size, pool.thread_count(None),
+        )  # fmt: skip
+    else:
+        out.fill(np.nan)
+    values = (out if across else out.swapaxes(1, 2)).reshape(planes, *layout.shape)
+    return values[0] if critical is None else values

@@ -38,11 +38,10 @@ class Grouping:
     def _visit(self, first: int, last: int, action: int, table: NDArray, out: NDArray) -> None:
         codes.visit_codes(first, last, self.described.words, action, table, out)
 
-    def codes(self) -> NDArray:
+    def codes(self, table: NDArray = NOTHING) -> NDArray:
+        """Each row's code, or that code's int64 entry in `table`."""
         out = np.empty(self.length, np.int64)
-        pool.run_ranges(
-            lambda a, b: self._visit(a, b, codes.WRITE, NOTHING, out), self.length, self.length, self.threads
-        )
+        pool.run_ranges(lambda a, b: self._visit(a, b, codes.WRITE, table, out), self.length, self.length, self.threads)
         return out
 
     def _counted(self, action: int) -> tuple[NDArray, NDArray]:

@@ -9,40 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import hashing, readers
+from .._kernels import arrow_stream, hashing, readers
+from .._kernels.arrow_stream import BUFFERS, DATA, LENGTH, OFFSET, VALIDITY, VALUES
 from .column import BITS, PAIR, Column, Items, address_of, array_column, gatherer
 
-_Release = ctypes.PYFUNCTYPE(None, c_void_p)
 
-
-class _Owned(ctypes.Structure):
-    def __del__(self) -> None:
-        if self.release:
-            self.release(self.addressof(self))
-
-    addressof = staticmethod(ctypes.addressof)  # Still reachable while the interpreter shuts down.
-
-
-class _Schema(_Owned):
+class _Schema(ctypes.Structure):
     _fields_ = [
         ("format", c_char_p), ("name", c_char_p), ("metadata", c_void_p), ("flags", c_int64),
         ("n_children", c_int64), ("children", c_void_p), ("dictionary", c_void_p),
-        ("release", _Release), ("private_data", c_void_p),
-    ]  # fmt: skip
-
-
-class _Array(_Owned):
-    _fields_ = [
-        ("length", c_int64), ("null_count", c_int64), ("offset", c_int64), ("n_buffers", c_int64),
-        ("n_children", c_int64), ("buffers", POINTER(c_int64)), ("children", c_void_p),
-        ("dictionary", c_void_p), ("release", _Release), ("private_data", c_void_p),
+        ("release", ctypes.PYFUNCTYPE(None, c_void_p)), ("private_data", c_void_p),
     ]  # fmt: skip
 
 
 class _Stream(ctypes.Structure):
     _fields_ = [
         ("get_schema", ctypes.PYFUNCTYPE(c_int, c_void_p, POINTER(_Schema))),
-        ("get_next", ctypes.PYFUNCTYPE(c_int, c_void_p, POINTER(_Array))),
+        ("get_next", c_void_p),
         ("get_last_error", ctypes.PYFUNCTYPE(c_char_p, c_void_p)),
     ]
 
@@ -71,51 +54,65 @@ class Text(NamedTuple):
     width: int = 0
 
 
-def _chunks(source: Any) -> tuple[str, list[_Array]]:
-    capsule = source.__arrow_c_stream__()
-    address = _capsule_pointer(capsule, b"arrow_array_stream")
-    stream, schema, chunks = _Stream.from_address(address), _Schema(), []
-    failed = stream.get_schema(address, schema)
-    while not failed and not (failed := stream.get_next(address, chunk := _Array())) and chunk.release:
-        if chunk.length:
-            chunks.append(chunk)
-    if failed:
-        raise ValueError(f"cannot read this Arrow column: {stream.get_last_error(address)}")
-    return "dictionary" if schema.dictionary else schema.format.decode(), chunks
+class _Chunks:
+    """A stream's type, and its chunks as `arrow_stream` lays them out. They are valid while this object lives."""
+
+    _exchange = staticmethod(arrow_stream.exchange_chunks)  # Still reachable while the interpreter shuts down.
+    _held = None
+
+    def __init__(self, source: Any) -> None:
+        capsule, schema = source.__arrow_c_stream__(), _Schema()
+        address = _capsule_pointer(capsule, b"arrow_array_stream")
+        stream, taken = _Stream.from_address(address), arrow_stream.FAILED
+        if not stream.get_schema(address, schema):
+            self.format = "dictionary" if schema.dictionary else schema.format.decode()
+            schema.release(ctypes.addressof(schema))
+            held = np.zeros((2, arrow_stream.CHUNK_WORDS), np.int64)
+            taken, self._held = self._exchange(address, held, 0), held
+            while taken == len(held):
+                self._held = held = np.concatenate([held, np.zeros((7 * taken, held.shape[1]), np.int64)])
+                taken = self._exchange(address, held, taken)
+        if taken == arrow_stream.FAILED:
+            raise ValueError(f"cannot read this Arrow column: {stream.get_last_error(address)}")
+        self.table = (held[:taken] if taken == 1 and held[0, LENGTH] else held[:taken][held[:taken, LENGTH] > 0]).T
+        self.starts = np.zeros(self.table.shape[1] + 1, np.int64)
+        self.table[LENGTH].cumsum(out=self.starts[1:])
+
+    def __del__(self) -> None:
+        if self._held is not None:
+            self._exchange(0, self._held, 0)
 
 
-def _validity(chunk: _Array) -> int:
-    """The bit address of the chunk's first validity bit, or 0 if it has no nulls."""
-    return 8 * chunk.buffers[0] + chunk.offset if chunk.null_count and chunk.buffers[0] else 0
-
-
-def _items(starts: list[int], addresses: list[int], size: int | None, owner: object) -> Items:
+def _items(starts: NDArray, addresses: NDArray, size: int | None, owner: object) -> Items:
     """Chunks as one run of items. `size` is None for bits."""
     stride, gather = (1, BITS) if size is None else (size, gatherer(size))
     if len(addresses) < 2:
-        return Items(sum(addresses), (stride,), stride, gather, owner)
-    origins = [address - start * stride for address, start in zip(addresses, starts)]
-    return Items(0, (stride,), stride, gather, owner, np.array([len(origins), *starts, *origins], np.int64))
+        return Items(sum(addresses.tolist()), (stride,), stride, gather, owner)
+    pieces = np.concatenate([[len(addresses)], starts, addresses - starts[:-1] * stride])
+    return Items(0, (stride,), stride, gather, owner, pieces)
 
 
-def _text(code: str, starts: list[int], chunks: list[_Array]) -> Text:
-    layout, size = _TEXT_LAYOUTS[code]
-    pieces = []
-    for start, stop, chunk in zip(starts, starts[1:], chunks):
-        data = ctypes.addressof(chunk.buffers.contents) + 16 if layout == hashing.VIEWS else chunk.buffers[2]
-        pieces.append((start, stop, chunk.buffers[1] + chunk.offset * size, data, _validity(chunk)))
-    return Text((starts[-1],), layout, np.array(pieces, np.int64).reshape(-1, 5), chunks)
+def _text(code: str, chunks: _Chunks) -> Text:
+    (layout, size), table, starts = _TEXT_LAYOUTS[code], chunks.table, chunks.starts
+    data = table[BUFFERS] + 16 if layout == hashing.VIEWS else table[DATA]
+    pieces = np.stack([starts[:-1], starts[1:], table[VALUES] + table[OFFSET] * size, data, table[VALIDITY]], 1)
+    return Text((int(starts[-1]),), layout, pieces, chunks)
+
+
+def _validity(chunks: _Chunks) -> Items | None:
+    bits = chunks.table[VALIDITY]
+    if not np.count_nonzero(bits):
+        return None
+    all_valid = np.full(chunks.table[LENGTH][bits == 0].max(initial=0) // 8 + 1, 0xFF, np.uint8)
+    return _items(chunks.starts, np.where(bits, bits, 8 * address_of(all_valid)), None, all_valid)
 
 
 def read_arrow(source: Any) -> Column | Text | None:
     """The column behind `source.__arrow_c_stream__`, or None if the kernels cannot read its type."""
-    form, chunks = _chunks(source)
-    code, _, detail = form.partition(":")
-    starts = [0]
-    for chunk in chunks:
-        starts.append(starts[-1] + chunk.length)
+    chunks = _Chunks(source)
+    (code, _, detail), table, starts = chunks.format.partition(":"), chunks.table, chunks.starts
     if code in _TEXT_LAYOUTS:
-        return _text(code, starts, chunks)
+        return _text(code, chunks)
     if code == "d":
         _, scale, bits = map(int, [*detail.split(","), "128"][:3])
         convert = (readers.widen_decimal, "uint32") if bits > 64 else (readers.widen_ticks, f"int{bits}")
@@ -127,16 +124,12 @@ def read_arrow(source: Any) -> Column | Text | None:
     else:
         return None
     if code == "b":
-        values = _items(starts, [8 * chunk.buffers[1] + chunk.offset for chunk in chunks], None, chunks)
+        values = _items(starts, 8 * table[VALUES] + table[OFFSET], None, chunks)
     else:
-        values = _items(starts, [chunk.buffers[1] + chunk.offset * size for chunk in chunks], size, chunks)
-    mask, masked, validity = None, column.masked, [_validity(chunk) for chunk in chunks]
-    if any(validity):
-        longest = max((chunk.length for chunk, bits in zip(chunks, validity) if not bits), default=0)
-        all_valid = np.full(longest // 8 + 1, 0xFF, np.uint8)
-        mask, masked = (_items(starts, [bits or 8 * address_of(all_valid) for bits in validity], None, all_valid), 0)
-    zone = detail if code.startswith("ts") and detail else None
-    return Column((starts[-1],), column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null)
+        values = _items(starts, table[VALUES] + table[OFFSET] * size, size, chunks)
+    mask, zone = _validity(chunks), detail if code.startswith("ts") and detail else None
+    masked, shape = 0 if mask else column.masked, (int(starts[-1]),)
+    return Column(shape, column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null)
 
 
 @functools.cache

@@ -61,7 +61,11 @@ def gatherer(size: int) -> Reader:
 
 
 def items_of(array: NDArray) -> Items:
-    gather = gatherer(array.itemsize) if array.dtype.isnative else (readers.gather_swapped, "uint8")
+    gather = (
+        gatherer(array.itemsize)
+        if array.dtype.isnative
+        else (readers.gather_swapped, f"uint{8 * min(array.itemsize, 8)}")
+    )
     return Items(address_of(array), array.strides, array.itemsize, gather, array)
 
 

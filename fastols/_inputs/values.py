@@ -64,7 +64,7 @@ def from_sequence(sequence: list | tuple) -> Values:
     nested = any(issubclass(kind, list | tuple) or kind is np.ndarray for kind in kinds)
     if not nested and not kinds <= {float, int, np.float64}:
         return Objects((len(sequence),), objects(sequence))
-    array = np.array(sequence)
+    array = np.fromiter(sequence, np.float64, len(sequence)) if kinds == {float} else np.array(sequence)
     # NumPy's own choice of dtype rounds long integers among floats, and turns numbers among text to text.
     rounded = array.dtype.kind == "f" and kinds != {float} and (abs(array) >= np.float64(2**53)).any()
     return from_array(np.array(sequence, object) if rounded or array.dtype.kind in "US" else array)

@@ -68,7 +68,7 @@ def scan_words(first: int, last: int, column: NDArray, length: int, out: NDArray
 def visit_codes(first: int, last: int, digits: NDArray, action: int, table: NDArray, out: NDArray) -> None:
     """For each row in first..last, with its code c:
 
-    WRITE   out[row] = c
+    WRITE   out[row] = c, or table[c] if there is a table
     MARK    byte c of table = 1
     COUNT   table[c] += 1
     PLACE   out[table[c]++] = row
@@ -86,7 +86,7 @@ def visit_codes(first: int, last: int, digits: NDArray, action: int, table: NDAr
         for i in range(count):
             code, row = np.uint64(codes[i]), np.uint64(start + i)
             if action == WRITE:
-                out[row] = code
+                out[row] = table[code] if len(table) else codes[i]
                 continue
             position = table[code]
             table[code] = position + 1

@@ -51,7 +51,8 @@ class Covariance(NamedTuple):
 
 @inline
 def classical(line: Line) -> Covariance:
-    return Covariance(1.0, 0.0, 1.0, line.df)
+    one = where(line.df == line.df, 1.0, 1.0)  # A float or lanes, as the line is.
+    return Covariance(one, one - one, one, line.df)
 
 
 @inline
@@ -98,12 +99,14 @@ def sigma(line: Line) -> Real:
 
 
 @inline
-def fitted_stderr(line: Line, covariance: Covariance, dx: Real) -> Real:
-    height, lever = 1.0 / sqrt(line.centre_weight), dx / sqrt(line.sxx)
-    scale = at_least(height + abs(lever), SMALLEST_SQUARES)  # Keeps the squares below in range.
-    height, lever = height / scale, lever / scale
-    variance = height * (covariance.height * height + 2.0 * covariance.cross * lever)
-    return sigma(line) * scale * sqrt(at_least(variance + covariance.slope * lever * lever, 0.0))
+def fitted_stderr(line: Line, covariance: Covariance, dx: Real, noise: float) -> Real:
+    """The standard error of the line at dx, with `noise` times σ added in quadrature."""
+    height, lever = 1.0 / sqrt(line.centre_weight), dx * (1.0 / sqrt(line.sxx))
+    scale = at_least(height + abs(lever) + noise, SMALLEST_SQUARES)  # Keeps the squares below in range.
+    shrink = 1.0 / scale
+    height, lever, extra = height * shrink, lever * shrink, noise * shrink
+    variance = height * (covariance.height * height + 2.0 * covariance.cross * lever) + covariance.slope * lever * lever
+    return sigma(line) * scale * sqrt(at_least(variance, 0.0) + extra * extra)
 
 
 @inline
@@ -146,7 +149,7 @@ def _inference(which: int, line: Line, covariance: Covariance, unit: float) -> R
     if which == DF:
         return covariance.df
     if (which == INTERCEPT_STDERR) | (which == INTERCEPT_T):
-        stderr = where(line.centre_weight < inf, fitted_stderr(line, covariance, -line.x), nan)
+        stderr = where(line.centre_weight < inf, fitted_stderr(line, covariance, -line.x, 0.0), nan)
         return stderr if which == INTERCEPT_STDERR else coefficient(INTERCEPT, line, unit) / stderr
     stderr = sigma(line) * sqrt(covariance.slope) / sqrt(line.sxx)
     if which == SLOPE_STDERR:

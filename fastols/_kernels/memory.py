@@ -114,6 +114,11 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def swap_bytes(_: Any, word: Any) -> Any:
+    return _instruction(word, (word,), lambda b, _, value: b.bswap(value))
+
+
+@intrinsic
 def exact_fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, rounded once on every CPU."""
     real = types.float64

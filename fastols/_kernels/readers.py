@@ -11,7 +11,7 @@ import numpy as np
 
 from .columns import FACTOR, NULL, SIZE, row_at
 from .compiler import inline
-from .memory import Pointer, address, exact_fma, pointer, pointer_like, reinterpret, to_int
+from .memory import Pointer, address, exact_fma, pointer, pointer_like, reinterpret, swap_bytes, to_int
 from .state import moved
 
 NOT_A_TIME = np.iinfo(np.int64).min
@@ -43,9 +43,15 @@ def gather_wide(out: Pointer, start: int, stride: int, picks: int, count: int, s
 
 
 def gather_swapped(out: Pointer, start: int, stride: int, picks: int, count: int, size: int) -> int:
+    """Items of the other byte order. One of 16 bytes is two words."""
+    if stride == size <= 8 and not picks:
+        for i in range(count):
+            out[i] = swap_bytes(pointer_like(start, out)[i])
+        return 0
+    words = 1 + (size >> 4)
     for i in range(count):
-        for byte in range(size):
-            out[i * size + byte] = pointer_like(start + row_at(picks, i) * stride, out)[size - 1 - byte]
+        for word in range(words):
+            out[i * words + word] = swap_bytes(pointer_like(start + row_at(picks, i) * stride, out)[words - 1 - word])
     return 0
 
 

@@ -33,7 +33,7 @@ class Fields(dict):
 
     def __missing__(self, name: str) -> NDArray:
         # One pass over the states costs about the same for a few fields as for one.
-        self.compute([name, *(_HEADLINE if name in _HEADLINE else () if self.model.shape else STATISTICS)])
+        self.compute(_HEADLINE if name in _HEADLINE else [name])
         return self[name]
 
     def compute(self, names: Iterable[str]) -> None:

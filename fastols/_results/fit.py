@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engines.evaluation import Model
-from .._engines.partial import Meaning, Partial
+from .._engines.partial import Partial
 from .._inputs.options import one_of
 from .._kernels import evaluate
 from .._kernels.state import MISSING
@@ -74,8 +74,8 @@ class Fit:
     @_Lazy
     def _model(self) -> Model:
         """`_api.fit` skips __init__ for small arrays, and leaves only the kernel's answer."""
-        state, weighted = self.__dict__["_plain"]
-        return Model(Partial(np.array(state), (), Meaning(weighted=weighted)))
+        state, meaning = self.__dict__["_plain"]
+        return Model(Partial(np.array(state), (), meaning))
 
     @_Lazy
     def _fields(self) -> Fields:
@@ -137,27 +137,21 @@ class Fit:
 
     def predict(self, x: Any, *, by: Any = None, data: Any = None) -> Any:
         """The line at x. For a grouped fit, `by` gives each row's group; an unseen key gives NaN."""
-        rows = prediction.new_rows(self._model, x, None, by, data)
-        return rows.shaped(rows.values(evaluate.FITTED))
+        return prediction.at_new_rows(self._model, evaluate.FITTED, x, None, by, data)
 
     def interval(
         self, x: Any, kind: str = "confidence", level: float = 0.95, *, by: Any = None, data: Any = None
     ) -> tuple[Any, Any]:
         """(lower, upper) for the mean at x, or with kind="prediction" for one new row of weight 1."""
         for_mean = one_of("kind", kind, ("confidence", "prediction")) == "confidence"
-        t, rows = critical_t(self._fields["df"], level), prediction.new_rows(self._model, x, None, by, data)
-        centre = rows.values(evaluate.FITTED)
-        margin = rows.values(evaluate.MEAN_STDERR if for_mean else evaluate.NEW_STDERR)
-        with np.errstate(all="ignore"):
-            margin *= rows.per_row(t)
-            return rows.shaped(centre - margin), rows.shaped(np.add(centre, margin, centre))
+        which = evaluate.MEAN_STDERR if for_mean else evaluate.NEW_STDERR
+        return prediction.at_new_rows(self._model, which, x, None, by, data, critical_t(self._fields["df"], level))
 
     def residuals(self, x: Any, y: Any, *, by: Any = None, data: Any = None) -> Any:
         """y minus the line at x, in row order; NaN for missing rows."""
         if y is None:
             raise TypeError("residuals need the rows' y, found None")
-        rows = prediction.new_rows(self._model, x, y, by, data)
-        return rows.shaped(rows.values(evaluate.RESIDUAL))
+        return prediction.at_new_rows(self._model, evaluate.RESIDUAL, x, y, by, data)
 
     def crossing(self, y: Any) -> Any:
         """The x at which the line reaches y: a date if x was one; NaN or NaT for a flat line."""

@@ -11,6 +11,7 @@ from .._engines import pool
 from .._engines.evaluation import Model, at_rows
 from .._engines.grouping import Grouping, group, match
 from .._engines.partial import Meaning
+from .._engines.plain import evaluate_plain
 from .._engines.rows import key_values, numbers, predictor
 from .._inputs.column import Column, array_column, positions
 from .._inputs.convert import as_keys, is_scalar, library_of
@@ -33,21 +34,17 @@ class NewRows(NamedTuple):
     shape: Shape | None  # For a single x, whose result has no axis of rows: that result's shape.
     selection: Selection
 
-    def values(self, which: int) -> NDArray:
-        """One of `evaluate`'s row values."""
+    def values(self, which: int, critical: NDArray | None = None) -> NDArray:
+        """What `at_rows` gives, for every series."""
         names = self.model.partial.meaning.names.series
         ys: list[Column | None] = [*self.ys] or [None] * (len(names) if names else 1)
         if not names:
-            return at_rows(self.model, which, self.x, ys[0], self.groups, self.layout)
-        layout = Layout(self.layout.shape[:-1], self.layout.axis)
-        fits = [subset(self.model, (..., i)) for i in range(len(names))]
-        return np.stack([at_rows(fit, which, self.x, y, self.groups, layout) for fit, y in zip(fits, ys)], -1)
-
-    def per_row(self, per_fit: NDArray) -> NDArray:
-        """Values for each fit, lined up with `values`."""
-        if self.groups is None:
-            return per_fit
-        return per_fit[self.groups] if len(per_fit) else np.full(self.layout.shape, np.nan)
+            return at_rows(self.model, which, self.x, ys[0], self.groups, self.layout, critical)
+        layout, results = Layout(self.layout.shape[:-1], self.layout.axis), []
+        for i, y in enumerate(ys):
+            t = None if critical is None else critical[..., i]
+            results.append(at_rows(subset(self.model, (..., i)), which, self.x, y, self.groups, layout, t))
+        return np.stack(results, -1)
 
     def shaped(self, values: NDArray) -> Any:
         """`values` in the caller's shape, with labels if the fit or the rows came from xarray."""
@@ -168,7 +165,7 @@ def _groups(grouping: Grouping, keys: tuple[Labels, ...]) -> NDArray:
     """Each row's position among `keys`, or -1."""
     used, of_code = grouping.occurring(), np.full(grouping.slots, -1)
     of_code[used] = match(grouping.labels(used), keys, grouping.threads)
-    return of_code[grouping.codes()]
+    return grouping.codes(of_code)
 
 
 def _layout(shapes: dict[str, Shape], meaning: Meaning) -> Layout:
@@ -215,3 +212,13 @@ def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
     if groups is not None and "by" in singles:
         groups = groups.repeat(layout.shape[0])
     return NewRows(model, column, ys, groups, layout, None if shapes else meaning.series_shape, selection)
+
+
+def at_new_rows(model: Model, which: int, x: Any, y: Any, by: Any, data: Any, critical: NDArray | None = None) -> Any:
+    """One of `evaluate`'s row values in the caller's terms; with each fit's `critical` t, an interval's two ends."""
+    values = evaluate_plain(model, which, x, y, critical) if by is None and data is None else None
+    if values is not None:
+        return values
+    rows = new_rows(model, x, y, by, data)
+    values = rows.values(which, critical)
+    return rows.shaped(values) if critical is None else tuple(map(rows.shaped, values))

@@ -32,5 +32,7 @@ def critical_t(df: Any, level: Any) -> Any:
 
     if not isinstance(level, float | np.floating) or not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; found {level!r}")
+    if not np.ndim(df):
+        return -stdtrit(df, (1 - level) / 2)
     distinct, inverse = np.unique(df, return_inverse=True)  # Many fits share few values of df.
     return -stdtrit(distinct, (1 - level) / 2)[inverse].reshape(np.shape(df))
