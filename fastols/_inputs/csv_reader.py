@@ -13,7 +13,9 @@ from .csv_file import CsvFile, position, sql_text
 from .request import Request
 
 _PIECE_ROWS = 1 << 17
-_MOST_THREADS = 8  # Each of DuckDB's holds its own buffers.
+_MOST_THREADS = 4  # Each of DuckDB's holds its own buffers.
+_MEMORY_BYTES = 160_000_000  # Without a limit, DuckDB keeps buffers that it has finished with.
+_BYTES_PER_COLUMN = 500_000  # Wide files need more, for a vector of each column on each thread.
 Table = dict[str, Any]
 Tables = Generator[Table, None, None]
 
@@ -35,6 +37,7 @@ class _Scan:
         positions = [position(name, header) for name in wanted.names]
         row_bytes = sum(len(row[at] or "") for row in sample for at in positions) // max(len(sample), 1)
         self._file, self._rows = file, max(min(wanted.batch_rows, BATCH_BYTES // (row_bytes + 1)), 1)
+        file.database.execute(f"SET memory_limit = '{_MEMORY_BYTES + file.width * _BYTES_PER_COLUMN}B'").fetchall()
         self._outputs: dict[str, str] = {}
         self._leftovers: dict[str, str] = {}
         self._floats: dict[str, int] = {}  # With their positions in the file.
@@ -111,7 +114,9 @@ class CsvReader:
         if not self._database:
             settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
             threads = min(self._threads, _MOST_THREADS)
-            self._database = require("duckdb", "reading CSV").connect(config={**settings, "threads": threads})
+            self._database = require("duckdb", "reading CSV").connect(
+                config={**settings, "threads": threads, "temp_directory": ""}
+            )
             zone = ["TimeZone = 'UTC'"] if self._options.date_format else []
             for setting in ("enable_progress_bar = false", *zone):
                 self._database.execute(f"SET {setting}").fetchall()
