@@ -15,13 +15,14 @@ from .columns import (
     STRIDE,
     Block,
     Rows,
+    item,
     read,
     series_offset,
     series_stride,
     skipping,
 )  # fmt: skip
 from .compiler import inline, kernel, routine
-from .lanes import WIDTH, repeat
+from .lanes import WIDTH, repeat, store
 from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
 from .state import FIELDS, empty_state, merge
 from .tables import LANES_STATE, get, get_lanes, put, put_lanes
@@ -51,9 +52,13 @@ def _read_tile(
     ahead = corner + next_tile[0] * stride + next_tile[1] * across
     if column[FLOAT_SIZE] and across == size and not (width & 7 or tile.order or stride & size - 1):
         return Block(pointer(corner, np.float64), none, stride // size, ahead, 8 * size, size == 4), WIDTH
-    shared = across == 0 and (column[MASKED] == NO_MASK or series_stride(advance(column, MASK)) == 0)
-    if shared:
-        width = pitch = WIDTH
+    if across == 0 and (column[MASKED] == NO_MASK or series_stride(advance(column, MASK)) == 0):
+        lows, rows = advance(buffer, tile.length * WIDTH), Rows(tile.series, tile.first, tile.length, tile.order, False)
+        shared = read(column, rows, scratch(TILE_ROWS, np.float64), scratch(TILE_ROWS, np.float64), 8)
+        for row in range(tile.length):
+            store(buffer, row * WIDTH, repeat(shared.values[row]))
+            store(lows, row * WIDTH, repeat(item(shared.low, row, 0.0)))
+        return Block(buffer, lows if address(shared.low) else none, WIDTH, corner, 0, False), 0
     lows, has_low = advance(buffer, tile.length * pitch), False
     for row in range(tile.length):
         values, low = advance(buffer, row * pitch), advance(lows, row * pitch)
@@ -68,7 +73,7 @@ def _read_tile(
         elif has_low:
             for i in range(width):
                 low[i] = 0.0
-    return Block(buffer, lows if has_low else none, pitch, ahead, 8 * across, False), 0 if shared else WIDTH
+    return Block(buffer, lows if has_low else none, pitch, ahead, 8 * across, False), WIDTH
 
 
 @inline
