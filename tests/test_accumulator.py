@@ -362,3 +362,12 @@ def test_small_grouped_chunks_in_a_reused_buffer(size):
     whole = fastols.fit(rows[0], rows[1], by=rows[2])
     np.testing.assert_array_equal(accumulator.n, whole.n)
     np.testing.assert_allclose((fastols.Accumulator() + accumulator).fit().slope, whole.slope, atol=1e-14)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_date_keys_with_no_common_resolution_fail_the_update(order):
+    first, second = [np.array(["1500-01-01"] * 2, "M8[D]"), np.array([1, 1], "M8[ns]")][::order]
+    accumulator = fastols.Accumulator().update([1, 2], [1, 3], by=first)
+    with pytest.raises(ValueError, match="resolution"):
+        accumulator.update([1, 2], [1, 3], by=second)
+    assert accumulator.fit().slope.tolist() == [2]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.labels import Labels, common_family, concatenate, rank
+from .._inputs.labels import Labels, common_family, concatenate, holds, rank
 from .._inputs.request import Names
 from .._kernels.state import FIELDS, N, State
 from .._kernels.tables import merge_runs
@@ -133,6 +133,16 @@ def combine(parts: Sequence[Partial], threads: int = 1) -> Partial:
     return Partial(merge_by(np.concatenate(states), order, bounds, threads), grouping.labels(used), meaning)
 
 
+def _may_clash(part: Partial, held: Sequence[Partial]) -> bool:
+    """Whether date keys might have no resolution in common. Merging them now then fails one update, not every read."""
+    for i, labels in enumerate(part.keys):
+        if labels.values.dtype.kind in "mM":
+            dtypes = {other.keys[i].values.dtype for other in held if other.keys[i].family()} or {labels.values.dtype}
+            if len(dtypes | {labels.values.dtype}) > 1 and not holds(np.result_type(*dtypes), labels.present()):
+                return True
+    return False
+
+
 class Pile(NamedTuple):
     """Partials waiting to be merged. Immutable, so an update that fails leaves no trace.
 
@@ -151,7 +161,9 @@ class Pile(NamedTuple):
         while len(parts) >= _BATCH and depths[-_BATCH] == depths[-1]:
             parts, depths = ((*parts[:-_BATCH], combine(parts[-_BATCH:], threads)), (*depths[:-_BATCH], depths[-1] + 1))
             floats = sum(part.states.size for part in parts)
-        if len(parts) > 1 and floats > 2 * parts[0].states.size + _SLACK:
+        if len(parts) > 1 and (
+            floats > 2 * parts[0].states.size + _SLACK or (part.keys and _may_clash(part, self.parts))
+        ):
             whole = combine(parts, threads)
             return Pile((whole,), depths[:1], meaning, whole.states.size)
         return Pile(parts, depths, meaning, floats)

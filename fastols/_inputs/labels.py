@@ -114,7 +114,7 @@ def common_family(a: str | None, b: str | None) -> str | None:
     return a or b
 
 
-def _holds(dtype: np.dtype, array: NDArray) -> bool:
+def holds(dtype: np.dtype, array: NDArray) -> bool:
     """Whether casting to `dtype` keeps every value."""
     with np.errstate(all="ignore"):
         cast = array.astype(dtype)
@@ -130,7 +130,7 @@ def common_dtype(arrays: list[NDArray]) -> np.dtype:
     promoted = np.result_type(*dtypes)
     mixed_signs = promoted.kind == "f" and all(dtype.kind != "f" for dtype in dtypes)
     for dtype in [np.dtype("i8"), np.dtype("u8")] if mixed_signs else [promoted, *dtypes]:
-        if all(_holds(dtype, array) for array in arrays):
+        if all(holds(dtype, array) for array in arrays):
             return dtype
     if promoted.kind in "mM":
         raise ValueError(f"no date resolution holds all of these values: {sorted(map(str, dtypes))}")
