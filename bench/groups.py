@@ -121,6 +121,7 @@ workload("groups, 1M sorted keys", None, grouped, groups=10**6, kind="sorted")
 workload("groups, 100,000 sparse 62-bit keys", 2.5, grouped, groups=100_000, kind="sparse")
 workload("groups, 100,000 skewed keys", None, grouped, groups=100_000, kind="skewed")
 workload("groups, 6,000 string keys", 2, grouped, groups=6000, kind="text")
+workload("groups, 1M string keys", None, grouped, groups=10**6, kind="text")
 workload("groups, two int keys, 12,000 groups", 3, grouped, groups=12_000, kind="two")
 for name in ("NumPy", "pandas", "Arrow"):
     workload(f"groups, 2,000 int keys from {name}", 3, grouped, groups=2000, container=name)

@@ -321,3 +321,11 @@ except ImportError as error:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "to_dict()" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("start", ["", "one long shared start/"])
+def test_text_keys_sort_by_code_point(start):
+    rng, letters = np.random.default_rng(0), ["", "\0", "a", "aaaaaaaa", "b", "é", "\uffff", "😀"]
+    keys = [start + "".join(letters[i] for i in row) for row in rng.integers(0, len(letters), (500, 4))]
+    for column in (pa.array([*keys, None]), pl.Series([None, *keys])):
+        assert fastols.fit(None, np.arange(501), by=column).keys.tolist() == [*sorted(set(keys)), None]

@@ -126,12 +126,26 @@ def _sorted(digit: Digit, labels: Labels) -> Digit:
     return Digit(digit.words, digit.base, digit.span, lookup, distinct, len(distinct.values))
 
 
-def _text_labels(text: Text, spans: NDArray) -> Labels:
-    if text.layout == hashing.FIXED:
-        return Labels(text.owner[(spans[:, 0] - address_of(text.owner)) // (text.owner.strides[0] or 1)].astype(object))
+def _text_labels(spans: NDArray) -> Labels:
     joined = np.empty(int(spans[:, 1].clip(0).sum()) + len(spans), np.uint8)
     hashing.join_text(spans, 0xFF, joined)  # A byte that UTF-8 never uses.
     return Labels(objects(str(joined.data, "utf-8", "surrogateescape").split("\udcff")[:-1]), spans[:, 1] < 0)
+
+
+def _text_digit(text: Text, threads: int) -> Digit:
+    """Python sorts the labels, which is quick only if they come nearly sorted. So NumPy roughly sorts them first."""
+    digit, spans = _hashed(text, threads)
+    if text.layout == hashing.FIXED:
+        found = text.owner[(spans[:, 0] - address_of(text.owner)) // (text.owner.strides[0] or 1)]
+        order = found.argsort()
+        labels = Labels(found[order].astype(object))
+    else:
+        hashing.leading_words(spans, words := np.empty(len(spans), np.uint64))
+        order = words.argsort()
+        labels = _text_labels(spans.take(order, 0))
+    places = np.zeros(max(len(order), 1), np.int32)
+    places[order] = np.arange(len(order))
+    return _sorted(digit._replace(lookup=places[digit.lookup]), labels)
 
 
 def _column_digit(column: Column, threads: int) -> Digit:
@@ -179,8 +193,7 @@ def make_digit(values: Values | Labels, threads: int) -> Digit:
     if isinstance(values, Column):
         return _column_digit(values, threads)
     if isinstance(values, Text):
-        digit, spans = _hashed(values, threads)
-        return _sorted(digit, _text_labels(values, spans))
+        return _text_digit(values, threads)
     if isinstance(values, Categories):
         return _category_digit(values, threads)
     if isinstance(values, Objects):

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import functools
 import itertools
+import operator
 import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -73,16 +74,22 @@ def objects(values: Sequence[object]) -> NDArray:
 
 
 def _ranked_in_python(values: NDArray, categories: NDArray | None) -> tuple[NDArray, NDArray]:
-    """What `np.unique` gives with its inverse, but sorting only the distinct values, or in a declared order."""
+    """What `np.unique` gives with its inverse, but quick for objects that are nearly sorted, or in a declared order."""
     items = values.tolist()
-    places = dict(zip(items, itertools.count()))
+    if categories is not None:
+        places = dict(zip(categories.tolist(), itertools.count()))
+        _, first, ranks = np.unique(np.fromiter(map(places.__getitem__, items), np.int64), True, True)
+        return values[first], ranks
     try:
-        ordered = sorted(places) if categories is None else [c for c in categories.tolist() if c in places]
+        if all(map(operator.lt, items, itertools.islice(items, 1, None))):
+            return values, np.arange(len(items))
+        order = np.fromiter(sorted(range(len(items)), key=items.__getitem__), np.int64, len(items))
     except TypeError as error:
         raise TypeError(f"keys must be sortable: {error}") from None
-    distinct = values[np.fromiter(map(places.__getitem__, ordered), np.int64, len(ordered))]
-    ranks = dict(zip(ordered, itertools.count()))
-    return distinct, np.fromiter(map(ranks.__getitem__, items), np.int64, len(items))
+    ordered, ranks = values[order], np.empty(len(items), np.int64)
+    new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    ranks[order] = new.cumsum() - 1
+    return ordered[new], ranks
 
 
 def rank(labels: Labels) -> tuple[NDArray, Labels]:

@@ -158,9 +158,28 @@ def rehash(old: NDArray, new: NDArray, shift: int) -> None:
 
 
 @kernel
+def leading_words(spans: NDArray, out: NDArray) -> None:
+    """Each text's first eight bytes past the start that all share, as a number that sorts as they do."""
+    shared, model = 1 << 62, 0
+    for row in range(len(spans)):
+        at, length = spans[row, 0], spans[row, 1]
+        if length >= 0:
+            model, most, same = model or at, length if length < shared else shared, 0
+            while same < most and pointer(at, np.uint8)[same] == pointer(model, np.uint8)[same]:
+                same += 1
+            shared = same
+    for row in range(len(spans)):
+        word = 0
+        for i in range(shared, shared + 8):
+            word = word << 8 | (to_int(pointer(spans[row, 0], np.uint8)[i]) if i < spans[row, 1] else 0)
+        out[row] = word
+
+
+@kernel
 def join_text(spans: NDArray, separator: int, out: NDArray) -> None:
     position = 0
     for row in range(len(spans)):
+        prefetch(spans[row + _AHEAD if row + _AHEAD < len(spans) else row, 0])
         for i in range(spans[row, 1]):
             out[position] = pointer(spans[row, 0], np.uint8)[i]
             position += 1
