@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._extras import require
-from .batches import BATCH_BYTES, Batch, Wanted, rebatched
+from .batches import BATCH_BYTES, Batch, Wanted, pyarrow, rebatched
 from .csv_cells import EXACT_BELOW, BadCell, Cells, CsvOptions, as_keys, largest, shows_decimals
 from .csv_file import CsvFile, position, sql_text
 from .request import Request
@@ -112,6 +112,7 @@ class CsvReader:
 
     def _connected(self) -> Any:
         if not self._database:
+            pyarrow()  # DuckDB needs it too, but would not say what installs it.
             settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
             threads = min(self._threads, _MOST_THREADS)
             self._database = require("duckdb", "reading CSV").connect(
