@@ -96,6 +96,12 @@ def test_no_writable_cache(install):
     assert not list(install.rglob("*.kernel"))
 
 
+def test_a_numba_without_the_overridden_parts(install):
+    code = "from fastols._kernels import compiler\ncompiler._has = lambda *_: False" + PROBE
+    assert finish(start(code, install)) == ["2.0", "0"]
+    assert not [*install.rglob("*.kernel"), *install.rglob("*.nbi")]
+
+
 def threaded_slopes(_=None):
     x, y = hard_rows("normal", 1_200_000)
     by = np.arange(len(x)) % 3

@@ -31,6 +31,11 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
 
+def _has(owner: object, *names: str) -> bool:
+    """Guards each override of Numba's private parts: a release without them costs compile time, not results."""
+    return all(hasattr(owner, name) for name in names)
+
+
 @functools.cache
 def _source_digest() -> str:
     return _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
@@ -69,6 +74,8 @@ class _CacheFiles:
 class _Cache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
+        if not _has(self, "_cache_file", "_load_overload"):
+            raise RuntimeError("this Numba would use its own index, which can go stale")
         self._cache_file = _CacheFiles(self.cache_path, function.__name__)
 
     def load_overload(self, signature: object, context: Any) -> object:
@@ -84,7 +91,7 @@ class _Cache(caching.FunctionCache):
 def _cache_for(function: Callable[..., Any]) -> object:
     try:
         return _Cache(function)
-    except RuntimeError:  # No folder is writable.
+    except RuntimeError:  # No folder is writable, or Numba has changed.
         return caching.NullCache()
 
 
@@ -111,7 +118,9 @@ class _HelperLibrary(JITCodeLibrary):
 
 class _HelperCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__name__)
+        library = _HelperLibrary(self.state.targetctx.codegen(), function.__name__)
+        if _has(library, "_final_module", "_shared_module", "_ensure_finalized"):
+            self.state.library = library
         return super().compile_extra(function)
 
 
