@@ -91,6 +91,7 @@ TEXT = [
     "😀",
 ]
 DAYS = [datetime.date(1800, 1, 1), datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)]
+DURATIONS = [datetime.timedelta(-1), datetime.timedelta(0, 1)]
 DECIMALS = [Decimal("-1.5"), Decimal("0.1"), Decimal("2.25")]
 FLOATS = [-np.inf, -1.5, 0.0, 0.25, np.inf]
 KEYS = {
@@ -104,7 +105,7 @@ KEYS = {
     "decimals": (DECIMALS, [list, pl.Series, chunked, lambda v: chunked(v, pa.decimal64(5, 2))]),
     "decimals in pandas": (DECIMALS, [lambda v: pd.arrays.ArrowExtensionArray(chunked(v))]),
     "dates": (DAYS, [list, lambda v: np.array(v, "M8[D]"), pl.Series, chunked]),
-    "durations": ([datetime.timedelta(-1), datetime.timedelta(0, 1)], [list, pd.Series, pl.Series, chunked]),
+    "durations": (DURATIONS, [list, lambda v: pd.Series(v, dtype="m8[us]"), pl.Series, chunked]),
     "bytes": ([b"a", b"b\xff"], [list, masked("S2"), pl.Series, chunked]),
     "text": (
         TEXT,
@@ -140,6 +141,12 @@ def test_fixed_width_text_in_any_stride(dtype):
         fit = fastols.fit(x, y, by=keys)
         assert fit.keys.tolist() == sorted(set(keys.ravel().tolist()))
         assert_groups(fit, x, y, keys.ravel())
+
+
+def test_a_date_beyond_the_keys_resolution_is_not_among_them():
+    fit = fastols.fit(*rows(4), by=np.array([0, 0, 1, 1], "M8[ns]"))
+    with pytest.raises(KeyError):
+        fit.group(np.datetime64("3000-01-01"))
 
 
 def test_keys_that_are_equal_in_value():
@@ -257,7 +264,7 @@ def test_any_spread_of_keys_gives_the_same_bits_on_any_threads(spread, eager_thr
     "convert",
     [
         lambda codes: pd.Categorical.from_codes(codes, range(N)),
-        lambda codes: np.where(codes < 0, np.datetime64("NaT"), codes.astype("M8[D]")),
+        lambda codes: np.where(codes < 0, np.datetime64("NaT", "D"), codes.astype("M8[D]")),
         lambda codes: np.ma.masked_less(codes, 0),
     ],
 )

@@ -124,9 +124,13 @@ def common_family(a: str | None, b: str | None) -> str | None:
 def holds(dtype: np.dtype, array: NDArray) -> bool:
     """Whether casting to `dtype` keeps every value."""
     with np.errstate(all="ignore"):
-        cast = array.astype(dtype)
+        try:
+            cast = array.astype(dtype)
+            back = cast.astype(array.dtype)
+        except OverflowError:  # Dates: NumPy wraps them before 2.5.
+            return False
         wrapped = array.dtype.kind in "iu" and dtype.kind in "iu" and (array != cast).any()
-        return not wrapped and np.array_equal(array, cast.astype(array.dtype))
+        return not wrapped and np.array_equal(array, back)
 
 
 def common_dtype(arrays: list[NDArray]) -> np.dtype:

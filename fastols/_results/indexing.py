@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._engines.evaluation import Model
 from .._engines.partial import Meaning, Partial
 from .._inputs.labelled import Coordinate, Dimensions
-from .._inputs.labels import Labels, common_family
+from .._inputs.labels import Labels, common_family, holds
 from .._inputs.scalars import parsed_date, typed
 
 Pick = int | slice | NDArray  # What an index takes from one dimension. An integer drops that dimension.
@@ -122,9 +122,10 @@ def _like(part: Any, known: Labels) -> Labels | None:
         return None
     if key.values.dtype.kind != dtype.kind or dtype.kind not in "fmM":
         return key
+    if dtype.kind != "f" and not holds(dtype, key.values):
+        return None
     with np.errstate(all="ignore"):
-        cast = key.values.astype(dtype)  # So 0.1 finds the float32 key that prints as 0.1.
-    return key._replace(values=cast) if dtype.kind == "f" or cast.astype(key.values.dtype) == key.values else None
+        return key._replace(values=key.values.astype(dtype))  # So 0.1 finds the float32 key that prints as 0.1.
 
 
 def as_key(key: Any, keys: tuple[Labels, ...]) -> tuple[Any, ...]:
