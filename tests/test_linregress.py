@@ -23,7 +23,7 @@ from . import reference
 from .hard_data import hard_rows
 
 needs_scipy = pytest.mark.skipif(
-    np.lib.NumpyVersion(scipy.__version__) < "1.17.0", reason="the interface is that of SciPy 1.17"
+    not scipy.__version__.startswith("1.17."), reason="other versions of SciPy treat the special cases differently"
 )
 ALTERNATIVES, POLICIES = ("two-sided", "less", "greater"), ("propagate", "omit", "raise")
 X, Y = np.array([1.0, 2, 3, 5, 8]), np.array([2.0, 1, 5, 4, 9])

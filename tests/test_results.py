@@ -199,17 +199,17 @@ def test_crossing(line, grouped):
 
 
 def test_crossing_is_a_date_if_x_was_one():
-    start = np.datetime64("2024-01-01T00:00:00.000000001")
-    assert fastols.fit(start + np.arange(3), [0, 1, 2]).crossing(10) == start + 10
+    x = np.datetime64("2024-01-01T00:00:00.000000001") + np.arange(3).astype("m8[ns]")
+    assert fastols.fit(x, [0, 1, 2]).crossing(10) == x[0] + np.timedelta64(10, "ns")
     assert fastols.fit(np.arange(3).astype("m8[h]"), [0, 1, 2]).crossing(1.5) == np.timedelta64(90, "m")
-    assert np.isnat(fastols.fit(start + np.arange(3), [1, 1, 1]).crossing(2))
+    assert np.isnat(fastols.fit(x, [1, 1, 1]).crossing(2))
 
 
 @pytest.mark.parametrize("start, days", [("2024", -110_000), ("2024", 200_000), ("2500", -150_000)])
 def test_crossing_beyond_the_range_of_nanoseconds(start, days):
     start = np.datetime64(start, "D")
-    found = fastols.fit(start + np.arange(3), [0, 1, 2]).crossing(days)
-    assert abs(found - (start + days)) < np.timedelta64(1, "ms")
+    found = fastols.fit(start + np.arange(3).astype("m8[D]"), [0, 1, 2]).crossing(days)
+    assert abs(found - (start + np.timedelta64(days, "D"))) < np.timedelta64(1, "ms")
 
 
 @pytest.mark.parametrize("cov_type", ["classical", "HC1"])
