@@ -15,7 +15,7 @@ from .columns import Block, item
 from .compiler import inline, routine
 from .lanes import ALL, WIDTH, Real, bits, either, lane, load_first, muladd, repeat, total, where
 from .memory import Pointer, address, out_of_line, pointer, prefetch, to_int
-from .state import FLOOR, State, add_point, at_least, empty_state, moved, row_state
+from .state import Guess, add_point, empty_state, row_state, state_of_sums
 from .tables import put, put_lanes
 
 _STEPS_PER_SUM = 32  # Longer chains of additions would round away the 14th digit.
@@ -32,14 +32,6 @@ class _Sums(NamedTuple):
     dx_dx: Real
     dx_e: Real
     e_e: Real
-
-
-class _Guess(NamedTuple):
-    x: Real
-    x_low: Real
-    y: Real
-    y_low: Real
-    slope: Real
 
 
 class _Seen(NamedTuple):
@@ -69,7 +61,7 @@ def _gap(block: Block, step: int, live: int, high: Real, low: Real) -> tuple[Rea
 
 @inline
 def _add_step(
-    sums: _Sums, seen: _Seen, x: Block, y: Block, w: Block, step: int, live: int, guess: _Guess
+    sums: _Sums, seen: _Seen, x: Block, y: Block, w: Block, step: int, live: int, guess: Guess
 ) -> tuple[_Sums, _Seen]:
     prefetch(x.ahead + step * x.ahead_step)
     prefetch(y.ahead + step * y.ahead_step)
@@ -106,7 +98,7 @@ def _no_sums() -> tuple[_Sums, _Seen]:
 
 
 @inline
-def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: _Guess) -> tuple[_Sums, _Seen]:
+def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: Guess) -> tuple[_Sums, _Seen]:
     (a, seen), step = _no_sums(), 0
     while step < steps:
         b, stop = _no_sums()[0], step + _STEPS_PER_SUM if step + _STEPS_PER_SUM < steps else steps
@@ -124,11 +116,11 @@ def _sum_plain_steps(x: Block, y: Block, steps: int, x0: Real, y0: Real, slope: 
     none, zero = pointer(0, np.float64), repeat(0.0)
     x = Block(x.values, none, x.step, x.ahead, x.ahead_step, x.narrow)
     y = Block(y.values, none, y.step, y.ahead, y.ahead_step, y.narrow)
-    return _sum_steps(x, y, Block(none, none, 0, 0, 0, False), steps, _Guess(x0, zero, y0, zero, slope))
+    return _sum_steps(x, y, Block(none, none, 0, 0, 0, False), steps, Guess(x0, zero, y0, zero, slope))
 
 
 @inline
-def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: _Guess) -> tuple[_Sums, _Seen]:
+def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Guess) -> tuple[_Sums, _Seen]:
     steps = count if across else count >> 3
     if address(w.values) | address(x.low) | address(y.low) | bits(either(guess.x_low, guess.y_low) != 0.0):
         a, seen = _sum_steps(x, y, w, steps, guess)
@@ -143,7 +135,7 @@ def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: _G
 
 
 @inline
-def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real) -> _Guess:
+def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real) -> Guess:
     """A line through a usable row near the middle. Being a row, it makes equal values cancel exactly."""
     x_high = x_low = y_high = y_low = repeat(0.0)
     found, position = x_high > 0.0, count >> 1
@@ -166,7 +158,7 @@ def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
     if not across:
         x_high, x_low = repeat(lane(x_high, 0)), repeat(lane(x_low, 0))
         y_high, y_low = repeat(lane(y_high, 0)), repeat(lane(y_low, 0))
-    return _Guess(x_high, x_low, y_high, y_low, where(abs(slope) < inf, slope, 0.0))
+    return Guess(x_high, x_low, y_high, y_low, where(abs(slope) < inf, slope, 0.0))
 
 
 @routine
@@ -202,18 +194,10 @@ def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
     for _ in range(_ATTEMPTS):
         sums, seen = _sum_block(x, y, w, count, across, guess)
         weight = sums.weight if address(w.values) else sums.n
-        mean_dx, mean_e = sums.dx / at_least(weight, FLOOR), sums.e / at_least(weight, FLOOR)
-        sxx = muladd(-sums.dx, mean_dx, sums.dx_dx)
-        sxe = muladd(-sums.dx, mean_e, sums.dx_e)
-        has_slope = sxx > 1e-8 * sums.dx_dx
-        turn = where(has_slope, sxe / sxx, 0.0)
-        slope = where(has_slope, guess.slope + turn, 0.0)
-        rss = at_least(muladd(-turn, sxe, muladd(-sums.e, mean_e, sums.e_e)), 0.0)
-        mean_x, x_low = moved(guess.x, guess.x_low + mean_dx)
-        mean_y, y_low = moved(guess.y, guess.y_low + muladd(guess.slope, mean_dx, mean_e))
-        missing = float(count) - sums.n - seen.weightless
-        put_lanes(out, 0, State(sums.n, missing, weight, mean_x, x_low, mean_y, y_low, sxx, slope, rss))
+        state = state_of_sums(sums.n, float(count) - sums.n - seen.weightless, weight, sums, guess)
+        put_lanes(out, 0, state)
 
+        _, _, _, mean_x, x_low, mean_y, y_low, sxx, slope, rss = state
         explained = slope * sxx * slope
         exact_line = sums.e_e < 1e-17 * explained
         settled = (sxx * _MOST_CANCELLED >= sums.dx_dx) & ((rss * _MOST_CANCELLED >= sums.e_e) | exact_line)
@@ -225,7 +209,7 @@ def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
         # A guessed slope that did worse than none has spoilt the mean too: drop it and keep the point.
         wild = (sums.e_e > 64.0 * (explained + rss)) & (guess.slope != 0.0)
         stay = settled | wild
-        guess = _Guess(
+        guess = Guess(
             where(stay, guess.x, mean_x),
             where(stay, guess.x_low, x_low),
             where(stay, guess.y, mean_y),

@@ -1,7 +1,7 @@
 """What one GPU thread does with its rows: batches of shifted sums, each merged into a state.
 
 A row costs about a dozen float64 operations and no division. As in `blocks.py`, the sums are about a guess
-at the line, dx = x − x₀ and e = y − y₀ − b·dx, and are taken again if they cancel.
+at the line, and are taken again if they cancel.
 """
 
 from math import inf
@@ -12,7 +12,7 @@ import numpy as np
 from .cuda_target import Array
 from .lanes import muladd, where
 from .readers import split_integer
-from .state import FLOOR, State, add_point, at_least, empty_state, merge, moved, row_state
+from .state import Guess, State, add_point, empty_state, merge, row_state, state_of_sums
 
 BATCH = 64
 _FEWEST_FOR_SUMS = 4
@@ -112,11 +112,11 @@ def _is_present(row: Row) -> bool:
     return (row.x == row.x) & (row.y == row.y) & (row.weight == row.weight)
 
 
-def _plus(sums: _Sums, row: Row, origin: Row, slope: float) -> _Sums:
+def _plus(sums: _Sums, row: Row, guess: Guess) -> _Sums:
     present = _is_present(row)
     used = present & (row.weight > 0.0)
-    dx = where(used, (row.x - origin.x) + (row.x_low - origin.x_low), 0.0)
-    e = where(used, muladd(-slope, dx, (row.y - origin.y) + (row.y_low - origin.y_low)), 0.0)
+    dx = where(used, (row.x - guess.x) + (row.x_low - guess.x_low), 0.0)
+    e = where(used, muladd(-guess.slope, dx, (row.y - guess.y) + (row.y_low - guess.y_low)), 0.0)
     weight = where(used, row.weight, 0.0)
     w_dx, w_e = weight * dx, weight * e
     return _Sums(
@@ -138,59 +138,50 @@ def _read_four(walk: Walk, step: int) -> tuple[Row, Row, Row, Row]:
     return read_row(walk, step), read_row(walk, step + 1), read_row(walk, step + 2), read_row(walk, step + 3)
 
 
-def _plus_four(sums: _Sums, rows: tuple[Row, Row, Row, Row], origin: Row, slope: float) -> _Sums:
-    sums = _plus(_plus(sums, rows[0], origin, slope), rows[1], origin, slope)
-    return _plus(_plus(sums, rows[2], origin, slope), rows[3], origin, slope)
+def _plus_four(sums: _Sums, rows: tuple[Row, Row, Row, Row], guess: Guess) -> _Sums:
+    sums = _plus(_plus(sums, rows[0], guess), rows[1], guess)
+    return _plus(_plus(sums, rows[2], guess), rows[3], guess)
 
 
-def _sum_batch(walk: Walk, step: int, stop: int, origin: Row, slope: float) -> _Sums:
+def _sum_batch(walk: Walk, step: int, stop: int, guess: Guess) -> _Sums:
     sums = _Sums(0, 0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, False, False, False)
     while step + 8 <= stop:  # Eight rows' loads in flight hide the memory's latency.
         early, late = _read_four(walk, step), _read_four(walk, step + 4)
-        sums = _plus_four(_plus_four(sums, early, origin, slope), late, origin, slope)
+        sums = _plus_four(_plus_four(sums, early, guess), late, guess)
         step += 8
     while step < stop:
-        sums = _plus(sums, read_row(walk, step), origin, slope)
+        sums = _plus(sums, read_row(walk, step), guess)
         step += 1
     return sums
 
 
-def _first_usable(walk: Walk, first: int, stop: int) -> Row:
-    """Being a row, this origin makes equal values cancel exactly."""
+def _first_guess(walk: Walk, first: int, stop: int, slope: float) -> Guess:
+    """A line through the first usable row. Being a row, it makes equal values cancel exactly."""
     for step in range(first, stop):
         row = read_row(walk, step)
         if _is_present(row) & (row.weight > 0.0):
-            return row
-    return Row(0.0, 0.0, 0.0, 0.0, 0.0)
+            return Guess(row.x, row.x_low, row.y, row.y_low, slope)
+    return Guess(0.0, 0.0, 0.0, 0.0, slope)
 
 
-def _batch_state(walk: Walk, first: int, stop: int, guess: float) -> State:
-    """`guess` is a slope. A good one saves a second pass over a near-perfect line."""
-    origin = _first_usable(walk, first, stop)
+def _batch_state(walk: Walk, first: int, stop: int, slope: float) -> State:
+    """`slope` is a guess. A good one saves a second pass over a near-perfect line."""
+    guess = _first_guess(walk, first, stop, slope)
     for _ in range(_ATTEMPTS if stop - first >= _FEWEST_FOR_SUMS else 0):
-        sums = _sum_batch(walk, first, stop, origin, guess)
-        inverse = 1.0 / at_least(sums.weight, FLOOR)
-        mean_dx, mean_e = sums.dx * inverse, sums.e * inverse
-        sxx, sxe = muladd(-sums.dx, mean_dx, sums.dx_dx), muladd(-sums.dx, mean_e, sums.dx_e)
-        has_slope = sxx > 1e-8 * sums.dx_dx
-        turn = where(has_slope, sxe / at_least(sxx, FLOOR), 0.0)
-        slope = where(has_slope, guess + turn, 0.0)
-        rss = at_least(muladd(-turn, sxe, muladd(-sums.e, mean_e, sums.e_e)), 0.0)
-        x, x_low = moved(origin.x, origin.x_low + mean_dx)
-        y, y_low = moved(origin.y, origin.y_low + muladd(guess, mean_dx, mean_e))
-        explained = slope * sxx * slope
+        sums = _sum_batch(walk, first, stop, guess)
+        state = state_of_sums(np.float64(sums.n), np.float64(sums.missing), sums.weight, sums, guess)
+        explained = state.slope * state.sxx * state.slope
         underflow = (sums.dx_dx < _TINY) & sums.x_varies | (sums.e_e + explained < _TINY) & sums.e_varies
         extreme_weight = (sums.n > 0) & ((sums.weight < _TINY) | (sums.weight > 1.0 / _TINY))
         if underflow | extreme_weight | sums.negative or not sums.dx_dx + sums.e_e + explained < inf:
             break
         exact_line = sums.e_e < 1e-14 * explained
-        if (sxx * _MOST_CANCELLED >= sums.dx_dx) & ((rss * _MOST_CANCELLED >= sums.e_e) | exact_line):
-            n, missing = np.float64(sums.n), np.float64(sums.missing)
-            return State(n, missing, sums.weight, x, x_low, y, y_low, sxx, slope, rss)
-        if guess != 0.0 and sums.e_e > _MOST_CANCELLED * (explained + rss):
-            guess = 0.0  # It did worse than none, and has spoilt the mean too.
+        if (state.sxx * _MOST_CANCELLED >= sums.dx_dx) & ((state.rss * _MOST_CANCELLED >= sums.e_e) | exact_line):
+            return state
+        if guess.slope != 0.0 and sums.e_e > _MOST_CANCELLED * (explained + state.rss):
+            guess = Guess(guess.x, guess.x_low, guess.y, guess.y_low, 0.0)  # Worse than none: the mean is spoilt too.
         else:
-            origin, guess = Row(x, x_low, y, y_low, 0.0), slope
+            guess = Guess(state.x, state.x_low, state.y, state.y_low, state.slope)
     # Welford's update copes with what sums can't: infinities, negative weights, extreme squares.
     state = empty_state(0.0)
     for step in range(first, stop):

@@ -16,7 +16,7 @@ Nothing here branches: the same functions run on floats, on SIMD lanes and on a 
 """
 
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .compiler import inline
 from .lanes import Real, muladd, where
@@ -79,6 +79,29 @@ def moved(high: Real, low: Real) -> tuple[Real, Real]:
     """The same sum, with `high` as near to it as a float can be (Dekker's fast two-sum)."""
     nearest = high + low
     return nearest, low - (nearest - high)
+
+
+class Guess(NamedTuple):
+    """A line to sum rows about: dx = x − x₀ and e = y − y₀ − b·dx."""
+
+    x: Real
+    x_low: Real
+    y: Real
+    y_low: Real
+    slope: Real
+
+
+@inline
+def state_of_sums(n: Real, missing: Real, weight: Real, sums: Any, guess: Guess) -> State:
+    """From `sums` with the weighted totals dx, e, dx_dx, dx_e and e_e. They cancel if the guess was poor."""
+    mean_dx, mean_e = sums.dx / at_least(weight, FLOOR), sums.e / at_least(weight, FLOOR)
+    sxx, sxe = muladd(-sums.dx, mean_dx, sums.dx_dx), muladd(-sums.dx, mean_e, sums.dx_e)
+    has_slope = sxx > 1e-8 * sums.dx_dx
+    turn = where(has_slope, sxe / at_least(sxx, FLOOR), 0.0)
+    rss = at_least(muladd(-turn, sxe, muladd(-sums.e, mean_e, sums.e_e)), 0.0)
+    x, x_low = moved(guess.x, guess.x_low + mean_dx)
+    y, y_low = moved(guess.y, guess.y_low + muladd(guess.slope, mean_dx, mean_e))
+    return State(n, missing, weight, x, x_low, y, y_low, sxx, where(has_slope, guess.slope + turn, 0.0), rss)
 
 
 @inline
