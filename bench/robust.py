@@ -44,8 +44,9 @@ def groups(rows, cov_type, count, shuffled=True):
     return _against_classical(x, y, cov_type, by=keys if shuffled else np.sort(keys))
 
 
-def series(rows, cov_type, axis):
+def series(rows, cov_type, axis, missing=0.0):
     y = np.random.default_rng(0).normal(size=(500, rows(20_000)))
+    y[np.random.default_rng(1).random(y.shape) < missing] = np.nan
     return _against_classical(np.arange(500.0), y if axis == 0 else y.T.copy(), cov_type, axis=axis)
 
 
@@ -63,6 +64,7 @@ for cov_type in ("HC3", "HAC"):
         ("4M rows, 2,000 sorted keys", groups, {"count": 2000, "shuffled": False}),
         ("4M rows, 100,000 sorted keys", groups, {"count": 100_000, "shuffled": False}),
         ("500 steps × 20,000, axis 0", series, {"axis": 0}),
+        ("500 steps × 20,000, axis 0, 5% NaN", series, {"axis": 0, "missing": 0.05}),
         ("500 steps × 20,000, axis 1", series, {"axis": 1}),
     ]:
         workload(f"robust {cov_type}, {name}", _A_THIRD, build, cov_type=cov_type, **options)

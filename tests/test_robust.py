@@ -216,3 +216,48 @@ def test_ar1_tames_false_trends():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         fastols.fit(np.arange(4.0), np.arange(4.0), **options)
+
+
+@pytest.mark.parametrize("cov_type, lags", [*TYPES, ("HAC", 32), ("AR1", None)])
+@pytest.mark.parametrize(
+    "shape, dtype, weighted, grouped",
+    [((150, 16), "f4", False, False), ((9, 2, 523), "f8", True, False), ((150, 11), "i8", False, True)],
+)
+def test_eight_series_at_a_time_match_single_fits(cov_type, lags, shape, dtype, weighted, grouped):
+    rng, options = np.random.default_rng(3), {"cov_type": cov_type, "lags": lags}
+    x = rng.integers(0, 10**6, shape[0]) + (2**60 if dtype == "i8" else 0)
+    y = np.ma.masked_where(rng.random(shape) < 0.15, (100 * rng.normal(size=shape).cumsum(0)).astype(dtype))
+    y[..., 2], y[..., 4], y[:3, ..., 5] = np.ma.masked, 7, np.ma.masked
+    y = y if dtype == "i8" else y.filled(np.nan)
+    w = rng.integers(0, 9, shape) if weighted else None
+    keys = rng.integers(0, 2, len(x)) if grouped else np.zeros(len(x), int)
+    found = errors(fastols.fit(x, y, axis=0, weights=w, by=keys if grouped else None, **options))
+    for key, index in itertools.product(range(1 + grouped), np.ndindex(shape[1:])):
+        if index[-1] < 16 or index[-1] > 505:
+            rows, at = (keys == key, *index), (key, *index) if grouped else index
+            one_group = {"weights": w[rows] if weighted else None, "by": keys[rows[0]]}  # It may have no answer.
+            alone = errors(fastols.fit(x[rows[0]], y[rows], **one_group, **options))[:, 0]
+            assert found[:, *at] == pytest.approx(alone, rel=1e-9, nan_ok=True)
+
+
+def test_long_interleaved_series(eager_threads):
+    x, y, _ = uneven_rows(140_001)
+    cube = y[:, None] * np.arange(1, 10)
+    for options in ({"cov_type": "HC3"}, {"cov_type": "HAC", "lags": 4}):
+        one, several = (fastols.fit(x, cube, axis=0, threads=t, **options).slope_stderr for t in (1, 5))
+        np.testing.assert_array_equal(one, several)
+        assert one == pytest.approx(fastols.fit(x, y, **options).slope_stderr * np.arange(1, 10), rel=1e-12)
+
+
+def test_lags_skip_every_pattern_of_gaps():
+    x, y, _ = uneven_rows(8 * 256)
+    kept = np.unpackbits(np.arange(256, dtype=np.uint8)[::-1]).astype(bool)
+    gappy = fastols.fit(x, np.where(kept, y, np.nan), cov_type="HAC", lags=3)
+    assert errors(gappy) == pytest.approx(errors(fastols.fit(x[kept], y[kept], cov_type="HAC", lags=3)), rel=1e-11)
+
+
+def test_a_table_of_groups_larger_than_the_cache():
+    (x, y, _), keys = uneven_rows(150_000), np.random.default_rng(1).integers(0, 10_000, 150_000)
+    options, order = {"cov_type": "HAC", "lags": 3}, keys.argsort(kind="stable")
+    together = fastols.fit(x[order], y[order], by=keys[order], **options)
+    np.testing.assert_allclose(fastols.fit(x, y, by=keys, **options).slope_stderr, together.slope_stderr, 1e-9)

@@ -11,13 +11,16 @@ from .._inputs.column import Described, address_of
 from .._inputs.labels import Labels
 from .._inputs.options import one_of, whole_number
 from .._inputs.request import Request, select
-from .._kernels import scores
+from .._kernels import scores, scores_across
+from .._kernels.across import STRIP
 from .._kernels.along import CHUNK
+from .._kernels.lanes import WIDTH
 from .._kernels.records import EDGES_PER_LAG, ROWS, SUMS, join_records
 from .._kernels.runs import find_runs
+from .._kernels.scores_groups import RUNNING, score_groups
 from .._kernels.state import N
 from . import pool
-from .cpu import Triple, chunked, row_parts
+from .cpu import Triple, aligned, chunked, lead_column, row_parts
 from .evaluation import Model
 from .grouping import Grouping, match
 from .rows import Rows, prepare
@@ -28,6 +31,7 @@ _KINDS = {
     "HAC": scores.PLAIN, "AR1": scores.RESIDUALS,
 }  # fmt: skip
 _ALWAYS_ALLOWED_LAGS = 1024
+_SHORT_SERIES = 32  # Below this many rows, eight series at a time beat one, whatever the memory order.
 _SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
 
 
@@ -88,6 +92,12 @@ def _joined(*parts: Scores) -> Scores:
     return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits)))
 
 
+def _suits_across(columns: Triple, segments: int, order: NDArray | None) -> bool:
+    (length, *others), strides = columns[0].shape, lead_column(columns).values.strides
+    scattered = order is not None or abs(strides[-1]) < abs(strides[0])
+    return bool(others) and others[-1] >= WIDTH and (scattered or length < _SHORT_SERIES * segments)
+
+
 def _by_segment(
     columns: Triple, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
@@ -101,32 +111,43 @@ def _by_segment(
     out = np.zeros((*lines_of.shape, _record_size(lags if split or not whole else 0)))
     described.keep(order)
     arguments = (cuts, 0 if order is None else address_of(order), lines_of, target.lines, kind, lags)
+    run, work = columns[0].shape[-1], _SCORE_COST * length * fits.shape[1]
 
-    def task(first: int, last: int) -> None:
+    def along(first: int, last: int) -> None:
         scores.score_segments(first, last, described.words, *arguments, scores.workspace(lags), out)
 
-    pool.run_ranges(task, lines_of.size, _SCORE_COST * length * fits.shape[1], threads)
+    def across(first: int, last: int) -> None:
+        tiles, eights = (aligned(size, np.zeros) for size in scores_across.workspace_sizes(length, run, lags))
+        scores_across.score_across(first, last, described.words, *arguments, run, tiles, eights, out)
+
+    if out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and _suits_across(columns, len(fits), order):
+        pool.run_ranges(across, lines_of.size // run * -(-run // STRIP), work, threads)
+    else:
+        pool.run_ranges(along, lines_of.size, work, threads)
     return out.reshape(-1, out.shape[-1]) if slots is None else _appended(out, slots, fits.size)
 
 
 def _by_code(
-    columns: Triple, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, threads: int
+    columns: Triple, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
     """Records for the `used` codes, from rows taken as they come. Each part of the rows has a table of its own."""
     (kind, lags), described = target.robust.kernel_options, Described(*columns)
-    lines, skipped = np.zeros((grouping.slots, scores.LINE)), scores.RUNNING if lags else 0
+    lines, skipped = np.zeros((grouping.slots, scores.LINE)), RUNNING if lags else 0
     lines[used] = target.lines.take(fits, 0)
     size = skipped + _record_size(lags)
     cuts = row_parts(grouping.length, grouping.slots * size // 8)
+    if len(cuts) == 2:  # A second table pays for itself much sooner than further ones.
+        cuts = row_parts(grouping.length, max(grouping.slots * size // 32, grouping.length // 96))
+    end = skipped + SUMS if whole and len(cuts) == 2 else size  # With nothing to join, edges are of no use.
 
     def task(part: int) -> NDArray:
-        table, keys = np.zeros((grouping.slots, size)), grouping.described.words
-        scores.score_groups(
-            *cuts[part : part + 2], described.words, keys, lines, kind, lags, scores.workspace(lags), table
-        )
-        return table.take(used, 0)[:, skipped:]
+        table, keys, work = np.zeros((grouping.slots, size)), grouping.described.words, scores.workspace(lags)
+        score_groups(cuts[part], cuts[part + 1], described.words, keys, lines, kind, lags, work, table)
+        return table[used, skipped:end]
 
     tables = pool.run(task, len(cuts) - 1, threads)
+    if len(tables) == 1:
+        return tables[0]
     return _appended(np.array(tables), np.tile(np.arange(len(used)), len(tables)), len(used))
 
 
@@ -175,7 +196,7 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
         if bounds is not None:
             parts.append(Scores(own.ravel(), _by_segment(columns, bounds, order, own, target, whole, threads)))
         elif grouping:
-            parts.append(Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, threads)))
+            parts.append(Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, whole, threads)))
     return Scores(*map(np.concatenate, zip(*parts))) if len(parts) > 1 else parts[0]
 
 

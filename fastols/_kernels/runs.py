@@ -6,27 +6,28 @@ from numpy.typing import NDArray
 from .codes import read_codes
 from .columns import BLOCK
 from .compiler import kernel
-from .memory import scratch
+from .lanes import WIDTH, changes
+from .memory import advance, scratch
 
-_STEP = 64  # Rows compared at once.
+_CODES = BLOCK + 2 * WIDTH  # With room for the code before a block, and for padding after it.
 
 
 @kernel
 def find_runs(first: int, last: int, digits: NDArray, out: NDArray) -> int:
     """Write (first row, code) for each run of one code. Returns how many, or -1 if `out` can't hold them."""
-    codes, found, current = scratch(BLOCK, np.int64), 0, -1
+    codes, found = advance(scratch(_CODES, np.int64), WIDTH), 0
+    codes[-1] = -1
     for start in range(first, last, BLOCK):
         count = BLOCK if start + BLOCK < last else last - start
         read_codes(digits, start, count, codes)
-        for at in range(0, count, _STEP):
-            stop, changed = at + _STEP if at + _STEP < count else count, 0
-            for i in range(at, stop):
-                changed |= codes[i] ^ current
-            for i in range(at, stop if changed else at):
-                if codes[i] != current:
+        for i in range(count, count + WIDTH):
+            codes[i] = codes[count - 1]
+        for at in range(0, count, WIDTH):
+            for i in range(at, at + WIDTH if changes(codes, at - 1) else at):
+                if codes[i] != codes[i - 1]:
                     if found == len(out):
                         return -1
-                    current = codes[i]
-                    out[found, 0], out[found, 1] = start + i, current
+                    out[found, 0], out[found, 1] = start + i, codes[i]
                     found += 1
+        codes[-1] = codes[count - 1]
     return found
