@@ -123,3 +123,8 @@ def test_names_and_keys_stay_text(grouped):
     assert {node.tag for node in page.iter()} <= {"div", "p", "b", "br", "table", "thead", "tbody", "tr", "th", "td"}
     assert any('<script>"&$\\x1b[2J\\n' in (cell.text or "") for cell in page.iter("td"))
     assert all(line.isprintable() for line in [repr(fit), *fit.summary().split("\n")])
+
+
+def test_wide_and_combining_characters_keep_the_columns_aligned():
+    lines = fastols.fit([1, 2] * 3, [1, 2] * 3, by=np.repeat(["abcd", "cafe\u0301", "東京"], 2)).summary().splitlines()
+    assert lines[3].removeprefix("abcd") == lines[4].removeprefix("cafe\u0301") == lines[5].removeprefix("東京")

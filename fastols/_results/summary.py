@@ -3,6 +3,7 @@
 import math
 from html import escape
 from typing import Any
+from unicodedata import combining, east_asian_width
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,11 +46,21 @@ def printable(value: Any, limit: int = 200) -> str:
     return shown if shown.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
+def _width(cell: str) -> int:
+    """In a terminal, East Asian characters take two columns, and combining accents none."""
+    if cell.isascii():
+        return len(cell)
+    return sum(0 if combining(c) else 1 + (east_asian_width(c) in ("W", "F")) for c in cell)
+
+
 def _aligned(table: Table, labels: int = 1) -> list[str]:
     """The first `labels` columns are flush left, and the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*table)]
-    rows = ([*map(str.ljust, row[:labels], widths), *map(str.rjust, row[labels:], widths[labels:])] for row in table)
-    return ["  ".join(row).rstrip() for row in rows]
+    columns = []
+    for i, column in enumerate(zip(*table)):
+        widths, pad = list(map(_width, column)), str.ljust if i < labels else str.rjust
+        widest = max(widths)
+        columns.append([pad(cell, len(cell) + widest - width) for cell, width in zip(column, widths)])
+    return ["  ".join(row).rstrip() for row in zip(*columns)]
 
 
 def _title(fields: Fields) -> str:
