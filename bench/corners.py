@@ -48,7 +48,9 @@ SHAPES = {
 
 def shaped(rows, shape):
     x, y = SHAPES[shape](*line_data(rows(8_000_000)))
-    frame = pl.DataFrame({name: v.astype(v.dtype.newbyteorder("=")) for name, v in (("x", x), ("y", y))}, nan_to_null=True)
+    frame = pl.DataFrame(
+        {name: v.astype(v.dtype.newbyteorder("=")) for name, v in (("x", x), ("y", y))}, nan_to_null=True
+    )
     usable = frame.drop_nulls if frame["y"].has_nulls() else lambda: frame
     return {OURS: lambda: read(fastols.fit(x, y)), "Polars": lambda: polars_line(usable())}
 
@@ -80,7 +82,10 @@ def method(rows, name, n):
 def grouped_residuals(rows):
     frame = table_of("shuffled", 2000, rows(8_000_000))
     fit = fastols.fit("x", "y", data=frame, by="key")
-    lines, miss = fit.to_frame(["slope", "intercept"]), pl.col("y") - pl.col("intercept") - pl.col("slope") * pl.col("x")
+    lines, miss = (
+        fit.to_frame(["slope", "intercept"]),
+        pl.col("y") - pl.col("intercept") - pl.col("slope") * pl.col("x"),
+    )
     joined = frame.lazy().join(lines.lazy(), "key", "left", maintain_order="left").select(miss)
     return {
         OURS: lambda: (fit.residuals("x", "y", data=frame),),

@@ -9,7 +9,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import asanyarray, float64
+from numpy import float64
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 from scipy.special.cython_special import stdtr  # For one value, three times as fast as the ufunc.
@@ -18,6 +18,7 @@ from ._engines.evaluation import Model, statistics
 from ._engines.plain import fit_plain
 from ._engines.pool import thread_count
 from ._engines.sources import InMemory
+from ._inputs.convert import as_values, is_on_gpu
 from ._inputs.options import Options, one_of
 from ._inputs.request import Request
 from ._kernels import finish
@@ -72,6 +73,12 @@ def _result(slope: Any, intercept: Any, r: Any, p: Any, stderr: Any, intercept_s
 
 def _one_sided(two_sided: Any, t: Any, side: int) -> Any:
     return np.where(t * side > 0, two_sided / 2, 1 - two_sided / 2)
+
+
+def _on_host(value: Any) -> NDArray:
+    if is_on_gpu(value):
+        as_values(value)  # Raises, where NumPy might copy the rows unasked.
+    return np.asanyarray(value)
 
 
 def _rearranged(array: NDArray, shape: tuple[int, ...], axes: tuple[int, ...]) -> NDArray:
@@ -187,7 +194,8 @@ def linregress(
     nan_policy   "propagate" makes a slice with a NaN all NaN; "omit" drops the row; "raise".
     keepdims     Whether the fitted axes stay in the result, with length 1.
     """
-    x, y, side = asanyarray(x), asanyarray(y), _SIDES.get(alternative)
+    x, y = x if type(x) is np.ndarray else _on_host(x), y if type(y) is np.ndarray else _on_host(y)
+    side = _SIDES.get(alternative)
     if side is None:
         raise ValueError(f"`alternative` must be 'less', 'greater', or 'two-sided'. Found {alternative!r}")
     if nan_policy not in _POLICIES:

@@ -79,6 +79,27 @@ def test_a_mask_is_not_ignored():
         fastols.fit(OnDevice(X, mask=OnDevice(X > 0)), OnDevice(Y))
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda fit, x, y: fit.predict(x),
+        lambda fit, x, y: fit.predict(X, by=x),
+        lambda fit, x, y: fit[0].interval(x),
+        lambda fit, x, y: fit[0].residuals(X, y),
+        lambda fit, x, y: fit[0].summary(x, y),
+        lambda fit, x, y: fit[0].plot(x, y),
+        lambda fit, x, y: fastols.rolling(x, y, 5),
+        lambda fit, x, y: fastols.expanding(X, Y, by=x),
+        lambda fit, x, y: fastols.ewm("x", "y", span=3, data={"x": X, "y": y}),
+        lambda fit, x, y: fastols.linregress(x, y),
+        lambda fit, x, y: fastols.linregress(X, y),
+    ],
+)
+def test_calls_without_a_gpu_path_refuse_and_copy_nothing(call):
+    with pytest.raises(TypeError, match="only fit and Accumulator.update take arrays on a GPU"):
+        call(fastols.fit(X, Y, by=KEYS), *moved((X, Y)))
+
+
 def test_no_rows_give_no_groups():
     assert fastols.fit(*moved((X[:0], Y[:0])), by=moved(KEYS[:0])).slope.shape == (0,)
 

@@ -294,6 +294,13 @@ def test_errors_name_the_first_row_of_the_whole():
         fastols.fit(np.arange(20), da.from_array(y, 3), axis=1, nan_policy="raise")
 
 
+def test_a_single_series_names_its_row_as_in_memory():
+    y = np.array([[[1.0]], [[2]], [[np.nan]]])
+    for values in (y, da.from_array(y, 2)):
+        with pytest.raises(ValueError, match="^row 2 has a missing"):
+            fastols.fit(np.arange(3), values, axis=0, nan_policy="raise")
+
+
 def test_wrong_types_are_named():
     lazy = dd.from_pandas(table(), 2)
     with pytest.raises(TypeError, match="y 'text' must hold numbers"):
@@ -319,6 +326,39 @@ def test_bad_calls_fail_before_anything_is_computed():
     for error, message, call in calls:
         with nothing_computed(), pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("name", ["x", "y", "by", "weights"])
+def test_a_bare_delayed_is_named(name):
+    columns = dict.fromkeys(["x", "y", "by", "weights"], np.arange(4)) | {name: dask.delayed(np.arange)(4)}
+    for options in (columns, {**{key: key for key in columns}, "data": columns}):
+        with nothing_computed(), pytest.raises(TypeError, match=f"{name} is a dask.delayed.*from_delayed"):
+            fastols.fit(**options)
+    with nothing_computed(), pytest.raises(TypeError, match="data is a dask.delayed"):
+        fastols.fit("x", "y", data=dask.delayed(table)())
+
+
+def test_chunks_on_a_gpu_are_named():
+    on_gpu = type("OnGpu", (np.ndarray,), {"__cuda_array_interface__": {}})
+    with pytest.raises(TypeError, match="Dask chunks are on a GPU"):
+        fastols.fit(np.arange(4), da.ones(4, chunks=2).map_blocks(lambda block: block.view(on_gpu)))
+
+
+def test_a_lazy_coordinate_is_read_once_and_chunk_by_chunk():
+    values, hours, reads = cube(), np.arange(40.0) ** 1.5, []
+
+    def read(block):
+        reads.append(len(block))
+        return block
+
+    lazy = da.from_array(hours, 10).map_blocks(read, meta=hours[:0])
+    heat = xr.DataArray(da.from_array(values, 10), {"hour": ("time", lazy)}, ("time", "row", "column"))
+    with nothing_computed():
+        open_source(Request("hour", heat, axis="time")).graph(Options())
+    found = fastols.fit("hour", heat, axis="time").slope
+    assert reads == [10] * 4
+    assert "hour" not in found.coords
+    np.testing.assert_allclose(found, fastols.fit(hours, values, axis=0).slope, 1e-10)
 
 
 def counted_requests():

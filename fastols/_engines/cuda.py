@@ -14,7 +14,7 @@ from . import cuda_groups, cuda_reduce
 from .cuda_arrays import DeviceArray, device_array
 from .cuda_device import Gpu, device_of
 from .partial import Meaning, Partial
-from .rows import predictor
+from .rows import place_words, predictor
 from .sources import Source
 
 
@@ -83,8 +83,5 @@ class CudaSource(Source):
         shape = self._layout.shape
         with device_of(self._arrays) as gpu:
             flat = min(cuda_reduce.first_fault(gpu, triple, fault) for triple in self._triples)
-        if flat == math.prod(shape):
-            return "a row"
-        row, *index = map(int, np.unravel_index(flat, shape))
-        index.insert(self._layout.axis, row)
-        return f"row {row}, at index {tuple(index)}" if math.prod(shape[1:]) > 1 else f"row {row}"
+        place = tuple(map(int, np.unravel_index(flat, shape))) if flat < math.prod(shape) else None
+        return place_words(place, self._layout)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.convert import library_of
+from .._inputs.convert import is_on_gpu, library_of
 
 LEGACY_STREAM = 1  # CUDA's handle for the default stream that waits for all blocking ones.
 
@@ -36,7 +36,7 @@ def _interface(value: Any, name: str) -> tuple[dict[str, Any], object]:
         # PyTorch's interface refuses tensors that need gradients, and omits both lazy negation and the stream.
         value = value.detach().resolve_neg()
         return {**value.__cuda_array_interface__, "stream": torch.cuda.current_stream(value.device).cuda_stream}, value
-    if library_of(value) == "torch" or not hasattr(type(value), "__cuda_array_interface__"):
+    if not is_on_gpu(value):
         raise ValueError(
             f"{name} is in host memory ({type(value).__name__}), but other columns are on a GPU. "
             "fastols copies neither: put them all on one device"

@@ -2,13 +2,14 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask import compute, delayed
 
-from .._inputs.column import Described
+from .._inputs.convert import is_on_gpu
 from .._inputs.options import Options
 from .._inputs.request import Request, select
 from .._kernels import evaluate
@@ -18,7 +19,7 @@ from .dask_columns import Roles, resolve
 from .dask_grid import JOB, Grid
 from .dask_tree import reduce_blocks, unique_name
 from .partial import Partial, combine, joined
-from .rows import Rows, prepare
+from .rows import Rows, first_place, place_words, prepare
 from .sources import Result, Source, Task
 
 _THREADS = 1  # Dask runs a task per core already.
@@ -49,6 +50,8 @@ class _Chunk(NamedTuple):
     def run(self, gathered: dict[str, Any]) -> Any:
         columns = gathered | self.local
         job = columns.pop(JOB)
+        if any(map(is_on_gpu, gathered.values())):
+            raise TypeError("these Dask chunks are on a GPU: pass each to Accumulator.update, and merge the results")
         # Checked here, since a lone row would otherwise broadcast.
         lengths = {
             s: columns[s].shape[d] if d else len(columns[s]) for s, d in self.row_dimensions.items() if s in gathered
@@ -59,15 +62,8 @@ class _Chunk(NamedTuple):
 
 
 def _first_rows(rows: Rows, faults: list[int], region: Region) -> dict[int, tuple[int, ...]]:
-    first: dict[int, tuple[int, ...]] = {}
-    for fault, y in itertools.product(faults, rows.ys):
-        described = Described(rows.x, y, rows.weights)
-        row, series = evaluate.find_row(described.words, rows.length, rows.width, fault)
-        if row >= 0:
-            index = np.unravel_index(series, rows.layout.shape[1:])
-            place = (row, *(span.start + int(i) for span, i in zip(region, index)))
-            first[fault] = min(place, first.get(fault, place))
-    return first
+    corner, places = (0, *(span.start for span in region)), {fault: first_place(rows, fault) for fault in faults}
+    return {fault: tuple(map(operator.add, corner, place)) for fault, place in places.items() if place}
 
 
 def _tally(options: Options, roles: Roles, request: Request, region: Region, threads: int) -> _Tally:
@@ -156,8 +152,4 @@ class DaskSource(Source):
         return _pairwise(join, *compute(*_trees(grid, self._roles, functools.partial(_pairwise, join))))
 
     def place(self, fault: int) -> str:
-        if fault not in self._faults:
-            return "a row"
-        row, *index = self._faults[fault]
-        index.insert(self._grid.layout.axis, row)
-        return f"row {row}, at index {tuple(index)}" if len(index) > 1 else f"row {row}"
+        return place_words(self._faults.get(fault), self._grid.layout)

@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dask.delayed import Delayed
+
 from .._inputs.convert import as_values, library_of
 from .._inputs.request import Names, Request, select
 
@@ -27,14 +29,22 @@ def is_frame(value: Any) -> bool:
     return library_of(value).startswith("dask") and hasattr(type(value), "repartition") and value.ndim > 0
 
 
+def _check_kind(value: Any, name: str) -> None:
+    if isinstance(value, Delayed):
+        raise TypeError(
+            f"{name} is a dask.delayed, whose shape is unknown: compute it, "
+            "or wrap it with dask.array.from_delayed or dask.dataframe.from_delayed"
+        )
+    if library_of(value).startswith("dask") and not (is_array(value) or is_frame(value)):
+        raise TypeError(f"{name} must be a Dask array, Series or DataFrame, found a {type(value).__name__}")
+
+
 def chunks_of(column: Any) -> tuple[Sizes, ...]:
     """A column in memory is one chunk."""
     if is_array(column):
         return column.chunks
     if isinstance(column, Named) or is_frame(column):
         return ((math.nan,), (len(column.columns),)) if getattr(column, "ndim", 1) == 2 else ((math.nan,),)
-    if library_of(column).startswith("dask"):
-        raise TypeError(f"expected a Dask array, Series or DataFrame, found a {type(column).__name__}")
     return tuple((length,) for length in as_values(column).shape)
 
 
@@ -72,6 +82,7 @@ def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
             "x=None would count from 0 again in every chunk: pass each row's position as x, "
             "as in fit(np.arange(len(y)), y), or the coordinate or index that y has"
         )
+    _check_kind(request.data, "data")
     table = request.data if is_frame(request.data) and request.data.ndim == 2 else None
     selection = select(request if table is None else request._replace(data=_stand_in(table)))
     names, several_keys = selection.names, len(selection.keys) > 1
@@ -79,6 +90,8 @@ def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
     ys = dict(zip(slots, selection.ys))
     keys = {f"by {i}" if several_keys else "by": key for i, key in enumerate(selection.keys)}
     columns = {"x": selection.x, **ys, **keys} | ({} if selection.weights is None else {"weights": selection.weights})
+    for slot, column in columns.items():
+        _check_kind(column, slot)
     library = "pandas" if table is not None or any(map(is_frame, columns.values())) else names.library
     names = names._replace(
         x=_readable(names.x, selection.x, "x"),

@@ -108,15 +108,25 @@ def prepare(selection: Selection, threads: int, levels: Labels | None = None) ->
     return Rows(columns["x"], [columns[label] for label in labels], columns.get("weights"), grouping, layout, meaning)
 
 
-def locate(rows: Rows, fault: int) -> str:
-    """Words for the first row with one of `evaluate`'s faults, or "" if none has it."""
+def first_place(rows: Rows, fault: int) -> tuple[int, ...] | None:
+    """The first (row, *series) with one of `evaluate`'s faults."""
     found = []
     for y in rows.ys:
         described = Described(rows.x, y, rows.weights)
         found.append(evaluate.find_row(described.words, rows.length, rows.width, fault))
     row, series = min((place for place in found if place[0] >= 0), default=(-1, -1))
-    if row < 0 or rows.width == 1:
-        return f"row {row}" if row >= 0 else ""
-    index = [int(i) for i in np.unravel_index(series, rows.layout.shape[1:])]
-    index.insert(rows.layout.axis, row)
-    return f"row {row}, at index {tuple(index)}"
+    return None if row < 0 else (row, *map(int, np.unravel_index(series, rows.layout.shape[1:])))
+
+
+def place_words(place: tuple[int, ...] | None, layout: Layout) -> str:
+    if place is None:
+        return "a row"
+    row, *index = place
+    index.insert(layout.axis, row)
+    return f"row {row}, at index {tuple(index)}" if math.prod(layout.shape[1:]) > 1 else f"row {row}"
+
+
+def locate(rows: Rows, fault: int) -> str:
+    """Words for the first row with one of `evaluate`'s faults, or "" if none has it."""
+    place = first_place(rows, fault)
+    return place_words(place, rows.layout) if place else ""
