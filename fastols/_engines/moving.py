@@ -1,6 +1,5 @@
 """Moving fits on threads: the rows are cut into strips, and every strip is answered on its own."""
 
-import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -50,26 +49,31 @@ class _Positions(NamedTuple):
     """The rows sorted by group, as `_kernels.strips` describes them."""
 
     order: NDArray | None
-    strips: NDArray
-    schedule: NDArray  # The strips in the order to work on them.
+    strips: NDArray  # In the order to work on them. A group's only strip needs no carry: -1.
     longest: int
+
+
+def _strips(bounds: NDArray) -> NDArray:
+    counts = -(-np.diff(bounds) // STRIP)
+    strips = np.empty((counts.sum(), 4), np.int64)
+    strips[:, 0] = (bounds[:-1] - (counts.cumsum() - counts) * STRIP).repeat(counts) + np.arange(len(strips)) * STRIP
+    strips[:, 1], strips[:, 2] = bounds[:-1].repeat(counts), bounds[1:].repeat(counts)
+    chained = (counts > 1).repeat(counts)
+    strips[:, 3] = chained.cumsum() * chained - 1
+    return strips
 
 
 def _positions(rows: Rows) -> _Positions:
     if not rows.grouping:
         strips = np.zeros((-(-rows.length // STRIP), 4), np.int64)
         strips[:, 0], strips[:, 2], strips[:, 3] = np.arange(0, rows.length, STRIP), rows.length, np.arange(len(strips))
-        return _Positions(None, strips, strips, rows.length)
-    by_group, bounds, _ = rows.grouping.sort()
-    # If each group's last row is in its place, all rows are.
-    sizes, order = np.diff(bounds), None if np.array_equal(by_group[bounds[1:] - 1], bounds[1:] - 1) else by_group
-    counts = -(-sizes // STRIP)
-    begins, numbers = bounds[:-1].repeat(counts), np.arange(counts.sum())
-    firsts = begins + (numbers - (counts.cumsum() - counts).repeat(counts)) * STRIP
-    strips = np.stack([firsts, begins, bounds[1:].repeat(counts), numbers], 1)
+        return _Positions(None, strips, rows.length)
+    order, bounds = rows.grouping.sort()[:2]
+    strips, longest = _strips(bounds), int(np.diff(bounds).max())
+    if np.array_equal(order[bounds[1:] - 1], bounds[1:] - 1):  # If each group's last row is in its place, all rows are.
+        return _Positions(None, strips, longest)
     # Interleaved groups share cache lines, so strips that lie near each other in memory take their turns together.
-    schedule = strips if order is None else strips.take(order[firsts].argsort(), 0)
-    return _Positions(order, strips, schedule, int(sizes.max()))
+    return _Positions(order, strips.take(order[strips[:, 0]].argsort(), 0), longest)
 
 
 def _pyramids(columns: Triple, order: NDArray | None, threads: int) -> NDArray:
@@ -86,36 +90,36 @@ class _Job(NamedTuple):
     columns: Triple
     described: Described
     at: _Positions
-    across: bool
+    grid: tuple[int, int, bool]  # This and the next two as `_kernels.strips.make_job` takes them.
     model: tuple[bool, float, float]
-    wanted: NDArray
-    out: NDArray
+    outputs: NDArray
     threads: int
 
-    def run(self, kernel: Callable[..., int], work: int, *window: Any) -> None:
-        order, (length, *others) = 0 if self.at.order is None else address_of(self.at.order), self.columns[0].shape
+    def run(self, kernel: Callable[..., int], strips: NDArray, work: int, *window: Any) -> int:
+        """Returns the first row of these strips whose time is out of order, or IN_ORDER."""
+        order, (length, width, _) = 0 if self.at.order is None else address_of(self.at.order), self.grid
 
         def task(first: int, last: int) -> int:
-            shared = self.described.words, order, self.at.schedule, self.across, self.model, self.wanted, self.out
+            shared = self.described.words, order, strips, self.grid, self.model, self.outputs
             return kernel(first, last, *shared, aligned(work), *window)
 
-        width = math.prod(others)
-        batches = -(-len(self.at.strips) * width // WIDTH)
-        row = min(pool.run_ranges(task, batches, length * width * _ROWS_PER_RESULT, self.threads))
-        if row != IN_ORDER:
-            raise ValueError(f"on must be present, finite and never decrease within a group, but row {row} breaks that")
+        batches = -(-len(strips) * width // WIDTH)
+        return min(pool.run_ranges(task, batches, length * width * _ROWS_PER_RESULT, self.threads))
 
 
-def _decay(job: _Job, rate: float, timed: bool) -> None:
-    chained = job.at.longest > STRIP
-    carries = np.zeros((len(job.at.strips) * chained, math.prod(job.columns[0].shape[1:]), decay.CARRY))
-    if chained:
-        job.run(decay.decay, decay.WORK, rate, timed, carries, False)
-        decay.chain(job.at.strips, carries)
-    job.run(decay.decay, decay.WORK, rate, timed, carries, True)
+def _decay(job: _Job, rate: float, timed: bool) -> int:
+    carries = np.zeros((0, 0, decay.CARRY))
+    if job.at.longest > STRIP:
+        chained = job.at.strips[job.at.strips[:, 3] >= 0]
+        carries = np.zeros((len(chained), job.grid[1], decay.CARRY))
+        job.run(decay.decay, chained, decay.WORK, rate, timed, carries, False)
+        opens = np.empty(len(chained), bool)
+        opens[chained[:, 3]] = chained[:, 0] == chained[:, 1]
+        decay.chain(opens, carries)
+    return job.run(decay.decay, job.at.strips, decay.WORK, rate, timed, carries, True)
 
 
-def _roll(job: _Job, window: RowWindow | TimeWindow) -> None:
+def _roll(job: _Job, window: RowWindow | TimeWindow) -> int:
     longest = job.at.longest
     if isinstance(window, TimeWindow):
         high = float(window.span)
@@ -125,7 +129,7 @@ def _roll(job: _Job, window: RowWindow | TimeWindow) -> None:
         length, span = min(window.length - window.shift, longest + 1) + shift, (0.0, 0.0)
     long = min(length or longest, longest) > _PYRAMIDS_FROM
     pyramids = _pyramids(job.columns, job.at.order, job.threads) if long else np.zeros((0, 0, FIELDS))
-    job.run(rolling.roll, rolling.WORK, length, shift, span, pyramids)
+    return job.run(rolling.roll, job.at.strips, rolling.WORK, length, shift, span, pyramids)
 
 
 def _refuse_negative_weights(rows: Rows, weights: Column, threads: int) -> None:
@@ -142,24 +146,32 @@ def moving_statistics(
     options: Options,
     min_periods: int,
     threads: int,
-) -> NDArray:
-    """An array of shape (len(wanted), *the input's shape), with one more axis for a list of names as y."""
+) -> list[NDArray]:
+    """An array for each of `wanted`, in the input's shape, with one more axis for a list of names as y."""
     if rows.weights:
         _refuse_negative_weights(rows, rows.weights, threads)
-    length, width, codes = rows.length, rows.width, np.array(wanted, np.int64)
+    length, width = rows.length, rows.width
     strides = lead_column((rows.x, rows.ys[0], None)).values.strides
     across = width > 1 and abs(strides[-1]) < abs(strides[0])
-    out = np.empty((len(rows.ys), len(codes), *((length, width) if across else (width, length))))
+    results = [np.empty((len(rows.ys), *((length, width) if across else (width, length)))) for _ in wanted]
     model = (options.intercept, float(min(min_periods, length + 1)), options.unit(rows.meaning.x_kind))
-    if out.size:
+    if length * width:
         at, clock = _positions(rows), on and viewed(on, (length,), [0])
-        for y, results in zip(rows.ys, out):
-            columns = rows.x, y, rows.weights
-            job = _Job(columns, Described(*columns, clock), at, across, model, codes, results, threads)
-            if isinstance(window, Decay):
-                _decay(job, window.rate, on is not None)
-            else:
-                _roll(job, window)
-    shaped = (out if across else out.swapaxes(2, 3)).reshape(*out.shape[:2], *rows.layout.shape)
-    shaped = np.moveaxis(shaped, 2, 2 + rows.layout.axis) if rows.layout.axis else shaped
+        for i, y in enumerate(rows.ys):
+            columns, described = (rows.x, y, rows.weights), Described(rows.x, y, rows.weights, clock)
+            described.keep(results)
+            outputs = np.array([(which, address_of(out[i])) for which, out in zip(wanted, results)], np.int64)
+            job = _Job(columns, described, at, (length, width, across), model, outputs, threads)
+            row = _decay(job, window.rate, on is not None) if isinstance(window, Decay) else _roll(job, window)
+            if row != IN_ORDER:
+                raise ValueError(
+                    f"on must be present, finite and never decrease within a group, but row {row} breaks that"
+                )
+    return [_in_input_shape(out if across else out.swapaxes(1, 2), rows) for out in results]
+
+
+def _in_input_shape(results: NDArray, rows: Rows) -> NDArray:
+    """From (y, row, series)."""
+    shaped = results.reshape(len(results), *rows.layout.shape)
+    shaped = np.moveaxis(shaped, 1, 1 + rows.layout.axis) if rows.layout.axis else shaped
     return np.moveaxis(shaped, 0, -1) if rows.meaning.names.series else shaped[0]

@@ -6,7 +6,8 @@ import numpy as np
 
 from .columns import COLUMN, Block, Rows, item, read, row_at
 from .compiler import inline, routine
-from .memory import Pointer, advance, out_of_line, scratch, to_int
+from .lanes import WIDTH, Truth, bits, first_lanes, load_first, repeat, store, where
+from .memory import Pointer, address, advance, out_of_line, scratch, to_int
 from .state import moved
 from .strips import SPAN, Job
 
@@ -37,13 +38,36 @@ def elapsed(start: Time, end: Time) -> float:
 def minus(time: Time, span: Time) -> Time:
     high = time[0] - span[0]
     taken = high - time[0]  # Knuth's two-sum finds what rounding lost.
-    return moved(high, ((time[0] - (high - taken)) - (span[0] + taken)) + (time[1] - span[1]))
+    nearest, low = moved(high, ((time[0] - (high - taken)) - (span[0] + taken)) + (time[1] - span[1]))
+    return where(high > -inf, nearest, -inf), where(high > -inf, low, 0.0)
 
 
 @inline
-def is_past(time: Time, cut: Time, inclusive: bool) -> bool:
+def _is_past(time: Time, cut: Time, inclusive: bool) -> Truth:
     gap = elapsed(cut, time)
     return gap >= 0.0 if inclusive else gap > 0.0
+
+
+@inline
+def _times_in_lanes(times: Block, index: int, count: int) -> Time:
+    low = load_first(times.low, index, count) if address(times.low) else repeat(0.0)
+    return load_first(times.values, index, count), low
+
+
+@inline
+def count_expired(
+    old: Block, reach: int, times: Block, first: int, count: int, span: Time, inclusive: bool, out: Pointer
+) -> None:
+    """out[i] = how many of `reach` old times are not past times[first + i] − span. Eight at once spare branches."""
+    expired = 0
+    for i in range(0, count, WIDTH):
+        cuts, counts = minus(_times_in_lanes(times, first + i, count - i), span), repeat(expired)
+        while expired < reach:
+            gone = ~_is_past(time_at(old, expired), cuts, inclusive) & first_lanes(count - i)
+            if not bits(gone):
+                break
+            counts, expired = where(gone, counts + 1.0, counts), expired + 1
+        store(out, i, counts)
 
 
 @inline
@@ -52,7 +76,7 @@ def first_past(job: Job, begin: int, end: int, cut: Time, inclusive: bool) -> in
     buffer, jump = scratch(TIMES, np.float64), 1
     while begin < end:
         probe = end - jump if 2 * jump < end - begin else (begin + end) >> 1
-        if is_past(time_at(read_times(job, probe, to_int(1), buffer), 0), cut, inclusive):
+        if _is_past(time_at(read_times(job, probe, to_int(1), buffer), 0), cut, inclusive):
             end = probe
         else:
             begin = probe + 1

@@ -61,7 +61,7 @@ SPAN = 512  # The most rows that a lane reads at once.
 FITTED, RESIDUAL = len(STATISTICS), len(STATISTICS) + 1
 
 # Each lane's integers, WIDTH apart: its series, its group's positions, and the positions to answer now and later.
-SERIES, BEGIN, END, FIRST, COUNT, STOP, STRIP_NUMBER = (WIDTH * i for i in range(7))
+SERIES, BEGIN, END, FIRST, COUNT, STOP, CARRY_NUMBER = (WIDTH * i for i in range(7))
 LANE_WORDS = 7 * WIDTH
 
 _PLANE = SPAN * WIDTH + WIDTH  # One field of the rows of eight lanes. The padding avoids cache aliasing.
@@ -78,11 +78,9 @@ class Job(NamedTuple):
     intercept: bool
     min_periods: float
     unit: float
-    wanted: Pointer
-    wanted_count: int
+    outputs: Pointer  # Pairs: a statistic, and the address of its array.
+    output_count: int
     detailed: bool  # Whether more is wanted than the slope and the intercept.
-    out: Pointer
-    out_size: int
     row_step: int
     series_step: int
     work: Pointer  # SHARED_WORK floats.
@@ -101,25 +99,25 @@ class LaneRows(NamedTuple):
 
 
 @inline
-def make_job(
-    columns: NDArray, order: int, model: tuple, wanted: NDArray, out: NDArray, across: bool, work: Pointer
-) -> Job:
-    """`out` is (statistic, series, row), or (statistic, row, series) if `across`."""
+def make_job(columns: NDArray, order: int, grid: tuple, model: tuple, outputs: NDArray, work: Pointer) -> Job:
+    """`grid` is (rows, series, across). Each output is laid out as (series, row), or (row, series) if `across`."""
     for i in range(_STAGING):
         work[WIDTH * _STAGING + i] = 0.0  # The low parts of lanes that have none.
     detailed = False
-    for which in wanted:
-        detailed |= which > INTERCEPT
-    steps = (out.shape[2], 1) if across else (1, out.shape[2])
+    for k in range(len(outputs)):
+        detailed |= outputs[k, 0] > INTERCEPT
+    (length, width, across), (intercept, min_periods, unit) = grid, model
+    row_step, series_step = (width, 1) if across else (1, length)
     return Job(
-        start_of(columns), order, model[0], model[1], model[2], start_of(wanted), len(wanted), detailed,
-        start_of(out), out.shape[1] * out.shape[2], steps[0], steps[1], work,
+        start_of(columns), order, intercept, min_periods, unit, start_of(outputs), len(outputs), detailed,
+        row_step, series_step, work,
     )  # fmt: skip
 
 
 @inline
-def assign_lanes(lanes: Pointer, batch: int, strips: NDArray, width: int, across: bool) -> int:
-    """Give each lane its strip, a row (first, begin, end, number) of `strips`. Returns the longest's length."""
+def assign_lanes(lanes: Pointer, batch: int, strips: NDArray, grid: tuple) -> int:
+    """Give each lane its strip, a row (first, begin, end, carry) of `strips`. Returns the longest's length."""
+    _, width, across = grid
     longest = 0
     for j in range(WIDTH):
         flat = batch * WIDTH + j
@@ -129,7 +127,7 @@ def assign_lanes(lanes: Pointer, batch: int, strips: NDArray, width: int, across
         first, end = strips[strip, 0], strips[strip, 2]
         count = (STRIP if first + STRIP < end else end - first) if live else 0
         lanes[FIRST + j], lanes[COUNT + j], lanes[STOP + j] = first, count, first + count
-        lanes[BEGIN + j], lanes[END + j], lanes[STRIP_NUMBER + j] = strips[strip, 1], end, strips[strip, 3]
+        lanes[BEGIN + j], lanes[END + j], lanes[CARRY_NUMBER + j] = strips[strip, 1], end, strips[strip, 3]
         longest = count if count > longest else longest
     return longest
 
@@ -300,12 +298,12 @@ def write_results(job: Job, lanes: Pointer, steps: int) -> None:
     for j in range(WIDTH):
         starts[j] = j * WIDTH
     together = job.series_step == 1 and _side_by_side(lanes)
-    for k in range(job.wanted_count):
-        values, out = _areas(job)[1], advance(job.out, k * job.out_size)
+    for k in range(job.output_count):
+        which, values, out = job.outputs[2 * k], _areas(job)[1], pointer(job.outputs[2 * k + 1], np.float64)
         if job.detailed:
-            _compute(job, job.wanted[k], lanes, steps)
+            _compute(job, which, lanes, steps)
         else:
-            values = advance(values, job.wanted[k] * _VALUES)
+            values = advance(values, which * _VALUES)
         for step in range(lanes[COUNT] if together else 0):
             at = row_at(job.order, lanes[FIRST] + step) * job.row_step + lanes[SERIES]
             prefetch(address(out) + 8 * at + 128)

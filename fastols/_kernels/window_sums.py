@@ -1,7 +1,7 @@
 """`rolling`'s two scans by shifted sums, four times as fast, for the cases where those meet the same bound.
 
-The sums are taken about a row that the window itself holds, or about the mean of its middle range. At most one strip
-of rows is added to them, so centring cancels at most a factor of STRIP. That leaves 12 digits of the slope and the
+The sums are taken about a row that the window itself holds, or about the mean of its middle range. At most LONGEST_HEAD
+rows are added to them, and centring cancels at most that factor. That leaves 11 digits of the slope and the
 intercept, but none of a small RSS, and a row of low weight would be no safe origin: all else takes full states.
 """
 
@@ -11,12 +11,13 @@ from typing import NamedTuple
 from .columns import lanes_at
 from .compiler import inline, routine
 from .finish import LARGEST_SQUARES, SMALLEST_SQUARES
-from .lanes import WIDTH, Real, Truth, bits, load, mask_of, muladd, repeat, where
-from .memory import Pointer, advance, out_of_line, prefetch
-from .state import State
-from .strips import Job, LaneRows, record_line
-from .tables import LANES_STATE, get_lanes, put_lanes
+from .lanes import WIDTH, Real, Truth, bits, gather, load, mask_of, muladd, repeat, store, where
+from .memory import Pointer, address, advance, out_of_line, prefetch
+from .plans import SHORT_MIDDLE, TAIL_PIVOTS
+from .strips import STRIP, Job, LaneRows, record_line
+from .tables import LANES_STATE, get_lanes
 
+LONGEST_HEAD = STRIP + SHORT_MIDDLE
 _TINY_STEP = 1e-150  # A smaller dy could underflow in dx·dy.
 
 
@@ -70,36 +71,58 @@ def _line(job: Job, a: _Sums, b: _Sums) -> tuple[Real, Real]:
     return slope * job.unit, muladd(-slope, where(from_a, a.x, b.x), where(from_a, a.y, b.y)) + rest
 
 
-@routine
-def record_by_sums(job: Job, head: LaneRows, tail: LaneRows, steps: tuple, pivots: tuple, before: Pointer) -> bool:
-    """Record each window, and return whether the sums held. `steps` and `pivots` are the head's, then the tail's.
+@inline
+def _put(scan: Pointer, step: int, s: _Sums) -> None:
+    p = advance(scan, step * LANES_STATE)
+    store(p, 0, s[0]), store(p, 8, s[1]), store(p, 16, s[2]), store(p, 24, s[3]), store(p, 32, s[4])
+    store(p, 40, s[5]), store(p, 48, s[6]), store(p, 56, s[7]), store(p, 64, s[8])
 
-    The middle ranges' states lie at before[the head's steps].
+
+@inline
+def _get(scan: Pointer, step: int, head_at: Pointer) -> _Sums:
+    if address(head_at):
+        p, at = scan, advance(head_at, step * WIDTH)
+        return _Sums(
+            gather(p, at, 0), gather(p, at, 8), gather(p, at, 16), gather(p, at, 24), gather(p, at, 32),
+            gather(p, at, 40), gather(p, at, 48), gather(p, at, 56), gather(p, at, 64),
+        )  # fmt: skip
+    p = advance(scan, step * LANES_STATE)
+    return _Sums(
+        load(p, 0), load(p, 8), load(p, 16), load(p, 24), load(p, 32), load(p, 40), load(p, 48), load(p, 56),
+        load(p, 64),
+    )  # fmt: skip
+
+
+@routine
+def record_by_sums(
+    job: Job, head: LaneRows, tail: LaneRows, steps: int, results: int, pivots: Pointer, head_at: Pointer,
+    middles: Pointer, scan: Pointer,
+) -> bool:  # fmt: skip
+    """Record each window, and return whether the sums held.
+
+    Each result takes one more row of the tail. With a null `head_at`, it also drops one of the head's `steps` rows.
     """
     out_of_line()
-    middle, zero = get_lanes(before, steps[0]), repeat(0.0)
+    middle, zero = get_lanes(middles, 0), repeat(0.0)
     sxy = middle.slope * middle.sxx
     syy = muladd(sxy, middle.slope, middle.rss)
     doubts = bits((syy > 0.0) & (syy < SMALLEST_SQUARES))
     sxx = where(middle.weight < inf, middle.sxx, nan)
     s = _Sums(middle.n, middle.x, middle.x_low, middle.y, middle.y_low, zero, zero, sxx, sxy)
     tiny = zero > 0.0
-    for step in range(steps[0] - 1, -1, -1):
-        prefetch(tail.x_ahead + 64 * (steps[0] - 1 - step))
-        s, small = _add_row(s, head, step, mask_of(pivots[0][step]))
-        put_lanes(before, step, State(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], s[8], zero))
+    _put(scan, steps, s)
+    for step in range(steps - 1, -1, -1):
+        prefetch(tail.x_ahead + 64 * (steps - 1 - step))
+        s, small = _add_row(s, head, step, mask_of(pivots[step]))
+        _put(scan, step, s)
         tiny = tiny | small
     s = _Sums(zero, zero, zero, zero, zero, zero, zero, zero, zero)
-    for step in range(steps[1]):
+    for step in range(results):
         prefetch(tail.y_ahead + 64 * step)
-        p = advance(before, step * LANES_STATE)
-        a = _Sums(
-            load(p, 0), load(p, 8), load(p, 16), load(p, 24), load(p, 32), load(p, 40), load(p, 48), load(p, 56),
-            load(p, 64),
-        )  # fmt: skip
+        a = _get(scan, step, head_at)
         slope, intercept = _line(job, a, s)
         record_line(job, step, slope, intercept)
         gap = abs((s.y - a.y) + (s.y_low - a.y_low))
-        s, small = _add_row(s, tail, step, mask_of(pivots[1][step + 1]))
+        s, small = _add_row(s, tail, step, mask_of(pivots[TAIL_PIVOTS + step + 1]))
         tiny = tiny | small | (gap < _TINY_STEP) & (gap != 0.0)
     return not (doubts | bits(tiny))

@@ -1,13 +1,11 @@
 """`WindowFits`: one fit for each row of the input."""
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.labelled import Coordinate
-from .._inputs.labels import Labels
+from .._engines.partial import Meaning, Partial
 from .._inputs.request import Names
 from . import frames
 from .fields import FIELD_NAMES
@@ -15,10 +13,17 @@ from .fields import FIELD_NAMES
 WINDOW_FIELDS = (*FIELD_NAMES, "fitted", "residual")
 
 
+class RowIndex(NamedTuple):
+    """A pandas index, and the axis of the results that it labels."""
+
+    labels: Any
+    axis: int
+
+
 class WindowFits:
     """The statistics that were asked for, as attributes, each in the order and shape of the input."""
 
-    def __init__(self, fields: dict[str, NDArray], names: Names, axis: int, index: Any) -> None:
+    def __init__(self, fields: dict[str, NDArray], names: Names, axis: int, index: RowIndex | None) -> None:
         for values in fields.values():
             values.flags.writeable = False
         self.__dict__.update(_fields=fields, _names=names, _axis=axis, _index=index)
@@ -37,7 +42,9 @@ class WindowFits:
         if name not in self._fields:
             raise AttributeError(f"{name} was not computed: add it to stats, as in stats={(*self._fields, name)}")
         values = self._plain(name)
-        return frames.data_array(values, *self._dimensions(), name) if self._names.dimensions else values
+        if not self._names.dimensions:
+            return values
+        return frames.data_array(values, *frames.fit_dimensions(self._as_fits()), name)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"WindowFits is immutable: cannot set {name!r}")
@@ -57,15 +64,14 @@ class WindowFits:
     def _plain(self, name: str) -> NDArray:
         return frames.status_names(self._fields[name]) if name == "status" else self._fields[name]
 
-    def _dimensions(self) -> tuple[tuple[str, ...], dict[str, Any]]:
-        labelled, series = self._names.dimensions, self._names.series
-        dims = tuple(f"dim_{i}" for i in range(len(self.shape) - bool(series)))
-        coordinates = dict(labelled.coordinates) if labelled else {}
+    def _as_fits(self) -> Partial:
+        """What `frames` needs to label these as it does any fits: here the fitted axis is one more dimension."""
+        labelled = self._names.dimensions
         if labelled:
-            dims = (*labelled.others[: self._axis], labelled.axis, *labelled.others[self._axis :])
-        if series:
-            dims, coordinates["series"] = (*dims, "series"), Coordinate(("series",), np.array(series), {})
-        return dims, coordinates
+            others = (*labelled.others[: self._axis], labelled.axis, *labelled.others[self._axis :])
+            labelled = labelled._replace(others=others)
+        meaning = Meaning(series_shape=self.shape, names=self._names._replace(dimensions=labelled))
+        return Partial(np.empty((*self.shape, 0)), (), meaning)
 
     def to_dict(self) -> dict[str, NDArray]:
         """Each statistic as a NumPy array."""
@@ -73,15 +79,15 @@ class WindowFits:
 
     def to_xarray(self) -> Any:
         """A Dataset with one variable per statistic."""
-        return frames.dataset(self._fields, *self._dimensions())
+        return frames.dataset(self._fields, *frames.fit_dimensions(self._as_fits()))
 
     def to_frame(self, backend: Any = None) -> Any:
         """A row per result, in C order, in the library that the data came in. A pandas index is kept."""
-        (dims, coordinates), labels = self._dimensions(), {}
-        for dim, places in zip(dims, np.indices(self.shape, sparse=True) if coordinates else ()):
-            if dim in coordinates:
-                labels[dim] = Labels(coordinates[dim].values).take(np.broadcast_to(places, self.shape).ravel())
+        labels = frames.label_columns(self._as_fits(), self._fields)
         frame = frames.make_frame(labels, self._fields, backend or self._names.library)
-        if self._index is not None and hasattr(frame, "index") and len(self._index) == len(self):
-            frame.index = self._index if len(self.shape) == 1 else self._index.repeat(math.prod(self.shape[1:]))
+        if self._index and hasattr(frame, "index"):
+            index, axis = self._index
+            if len(self.shape) > 1:
+                index = index.take(np.broadcast_to(np.indices(self.shape, sparse=True)[axis], self.shape).ravel())
+            frame.index = index
         return frame
