@@ -1,6 +1,5 @@
 import pickle
 from fractions import Fraction
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastols
+from fastols._engines import cpu, moving
 from fastols._results.window_fits import WINDOW_FIELDS
 
 from .hard_data import KINDS, hard_rows, hard_weights, with_gaps
 from .reference import WINDOWS, assert_line, exact
+from .window_reference import assert_lines, exact_windows
 
 LINE = ("slope", "intercept", "rss")
 SPIKE_X = np.array([0.1, 1e9, 0.4, 0.3, 0.5, 0.8, 0.6, 0.9, 0.7, 1.2])
@@ -35,7 +36,7 @@ def some_rows(n):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("window", [4, 255, 300, 1500, None])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_every_window_is_its_own_exact_fit(kind, window, weighted):
+def test_long_windows_are_their_own_exact_fit(kind, window, weighted):
     (x, y), w = hard_rows(kind, 2600), hard_weights(2600) if weighted else np.ones(2600)
     y, options = with_gaps(y) if weighted else y, {"min_periods": 2, "weights": w if weighted else None, "stats": LINE}
     fits = fastols.rolling(x, y, window, **options) if window else fastols.expanding(x, y, **options)
@@ -45,10 +46,43 @@ def test_every_window_is_its_own_exact_fit(kind, window, weighted):
         return exact(x[rows], y[rows], w[rows])
 
     check_rows(fits, some_rows(2600), truth_at, kind == "tiny start")
-    del options["stats"]  # The slope and the intercept alone take a shorter way.
-    line = fastols.rolling(x, y, window, **options) if window else fastols.expanding(x, y, **options)
-    line = SimpleNamespace(slope=line.slope, intercept=line.intercept, rss=fits.rss)
-    check_rows(line, some_rows(2600), truth_at, kind == "tiny start")
+
+
+@pytest.fixture
+def dirty_scratch(monkeypatch):
+    """The kernels' work space starts with anything in it."""
+
+    def dirty(count):
+        floats = cpu.aligned(count)
+        floats[:] = np.resize([np.nan, np.inf, 1e-200], count)
+        return floats
+
+    monkeypatch.setattr(moving, "aligned", dirty)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_every_window_is_its_own_exact_fit(seed, dirty_scratch, eager_threads):
+    rng, kinds = np.random.default_rng(seed), [kind for kind in KINDS if kind != "tiny start"]
+    n, size, left = rng.choice([9, 300, 1300]), rng.choice([3, 8, 64, 256, 320, 512, 1025]) + seed % 3 - 1, seed % 4 > 1
+    (x, y), w = hard_rows(kinds[seed // 2 % len(kinds)], n, seed), hard_weights(n) if seed % 7 == 0 else None
+    if y.dtype.kind == "f":
+        y[rng.integers(n)] = rng.choice([np.inf, 1e12, 0])
+    y, keys = with_gaps(y, rng.choice([0, 0.1, 0.9])), rng.geometric(rng.choice([0.8, 1]), n)
+    order, places = keys.argsort(kind="stable"), np.arange(n)
+    if seed % 2:
+        times = (rng.integers(1, 4, n) * (rng.random(n) < rng.choice([0.003, 0.7, 1]))).cumsum()
+        window, line = {"width": size, "on": times + 2**62}, (times + keys * 10**6)[order]
+        starts = line.searchsorted(line - size, "left" if left else "right")
+        ends = line.searchsorted(line) if left else places + 1
+    else:
+        window, line = {"window": size, "center": seed % 5 == 0, "min_periods": 2}, keys[order]
+        ends = places + 1 + (size - 1) // 2 * window["center"] - left
+        starts, ends = np.clip([ends - size, ends], line.searchsorted(line), line.searchsorted(line, "right"))
+    options = {"by": keys, "weights": w, "closed": "left" if left else "right", "intercept": seed % 11 > 0, **window}
+    truths = list(exact_windows(x[order], y[order], w if w is None else w[order], options["intercept"], starts, ends))
+    for stats in (LINE[:2], LINE):  # The slope and the intercept alone take a shorter way.
+        fits = fastols.rolling(x, y, stats=stats, **options)
+        assert_lines(fits.slope[order], fits.intercept[order], truths, 2)
 
 
 @pytest.mark.parametrize("window", [256, 257, 258, 300, 513])
@@ -64,6 +98,7 @@ def test_an_outlier_as_origin_among_equal_values(window):
 def test_y_too_small_to_square_is_never_a_wrong_slope(window):
     x = np.arange(1000) * 1e-100
     assert np.isnan(fastols.rolling(x, x * 1e-150, window).slope).all()
+    assert np.isnan(fastols.ewm(x, x * 1e-150, span=window).slope).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -111,6 +146,36 @@ def test_ewm_after_a_long_flat_stretch():
         slopes = fastols.ewm(moving, flat, halflife=2).slope
         assert np.isfinite(slopes[1:]).all()
         assert (slopes[-100:] == 0).all()
+
+
+@pytest.mark.parametrize("rest", [1.0, np.nan])
+def test_ewm_keeps_its_slope_until_nothing_is_left(rest):
+    x, y = np.c_[np.random.default_rng(0).normal(size=(2, 50)), np.full((2, 3000), rest)]
+    slopes = fastols.ewm(x * 1e9, y, halflife=2).slope[500:]
+    assert np.isnan(slopes[-1])
+    assert slopes[~np.isnan(slopes)] == pytest.approx(slopes[0], rel=1e-11, abs=0)
+
+
+def test_ewm_after_a_gap_that_leaves_float64():
+    x, y = np.random.default_rng(0).normal(size=(2, 10)) * [[1e18], [1e18]]
+    slopes = np.array([fastols.ewm(x, y, halflife=1, on=np.r_[:8, gap, gap]).slope[8:] for gap in range(200, 1200, 5)])
+    assert slopes[~np.isnan(slopes[:, 0]), 0] == pytest.approx(slopes[0, 0], rel=1e-11)
+    assert slopes[:, 1] == pytest.approx((y[9] - y[8]) / (x[9] - x[8]), rel=1e-11)
+
+
+@pytest.mark.parametrize("flat", [0, 1])
+def test_ewm_of_long_integers_that_go_flat(flat):
+    columns = 1_700_000_000_000_000_077 + np.random.default_rng(0).integers(0, 40, (2, 700))
+    columns[flat, 150:] = columns[flat, 150]
+    fits = fastols.ewm(*columns, halflife=3, stats=LINE)
+    check_rows(fits, range(150, 700, 20), lambda i: exact(*columns[:, : i + 1], 2 ** (np.arange(-i, 1) / 3)))
+
+
+def test_the_ends_of_float64_in_on():
+    assert fastols.rolling(None, [1, 2, 4], width=1e308, on=[-1e308, -1e308, -9e307], stats="n").n.tolist() == [1, 2, 3]
+    assert fastols.ewm(None, [1, 2, 4, 7], halflife=1e-320, on=[0, 0, 1, 1]).slope[1::2].tolist() == [1, 3]
+    with pytest.raises(ValueError, match="row 4096 "):
+        fastols.rolling(None, np.ones(5000), width=3, on=np.r_[:4096, -np.inf, :903], closed="left")
 
 
 def test_an_infinity_stays_in_its_group_when_no_row_leaves():
@@ -248,6 +313,27 @@ def test_results_in_the_callers_terms():
     assert fastols.rolling(cube.t, cube, 2, axis="t").slope.sel(site="u", t=4) == 0.5
 
 
+def test_labels_follow_their_axis():
+    along = fastols.rolling(pd.Series([1, 2, 4], list("abc")), np.eye(3), 2, axis=1)
+    assert "".join(along.to_frame().index) == "abcabcabc"
+    across = fastols.rolling(pd.Series([1, 2, 4]), pd.DataFrame(np.eye(3)[:2], list("pq")), 2, axis=1)
+    assert "".join(across.to_frame().index) == "pppqqq"
+    cube = xr.DataArray(np.eye(3)[:2], {"n": ["u", "v"]}, ("n", "t"))
+    frame = fastols.rolling(None, cube, 2, axis="t", stats="n").to_frame()
+    assert frame.to_dict("list") == {"n_key": list("uuuvvv"), "t": [0, 1, 2] * 2, "n": [1, 2, 2] * 2}
+
+
+def test_on_as_an_upright_column():
+    x = np.arange(4)[:, None]
+    assert fastols.rolling(x, x, width=np.longdouble(2), on=x, stats="n").n.tolist() == [1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("data", ["prices.csv", pl.LazyFrame({"x": [1], "y": [1]})])
+def test_data_must_be_in_memory(data):
+    with pytest.raises(TypeError, match="collect or compute it first"):
+        fastols.expanding("x", "y", data=data)
+
+
 @pytest.mark.parametrize("bad", [-1.0, np.nan, np.inf])
 @pytest.mark.parametrize("row", [1, 256, 901])
 @pytest.mark.parametrize("mover", ["time", "ewm"])
@@ -275,6 +361,7 @@ def test_disorder_names_its_row(bad, row, mover):
         (fastols.rolling, {"window": "1h", "on": [1, 2, 3]}, "give width"),
         (fastols.rolling, {"width": 2, "on": [1, 2]}, "3 rows"),
         (fastols.rolling, {"width": 2, "on": [1, 2, 3], "center": True}, "center"),
+        (fastols.rolling, {"width": [1, 2], "on": [1, 2, 3]}, "positive"),
         (fastols.ewm, {"span": 2, "alpha": 0.5}, "exactly one"),
         (fastols.ewm, {"alpha": 1.5}, "at most 1"),
         (fastols.ewm, {"halflife": 2, "on": np.arange(3).astype("M8[D]")}, "give a duration"),

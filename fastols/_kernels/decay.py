@@ -2,6 +2,9 @@
 
 A first pass finds what each strip adds. Chaining those gives the state that each strip starts from, so the
 second pass can answer all strips at once.
+
+A state is kept less the low parts of its latest row. Otherwise the mean of timestamps that have gone flat would stall
+a rounding away from them, and that gap would pass for a spread.
 """
 
 import numpy as np
@@ -10,14 +13,13 @@ from numpy.typing import NDArray
 from .clock import IN_ORDER, TIMES, elapsed, first_disorder, read_times, time_at
 from .compiler import inline, kernel
 from .finish import SMALLEST_SQUARES
-from .lanes import WIDTH, Real, load, muladd, repeat, where
-from .memory import Pointer, advance, prefetch, scratch, start_of
+from .lanes import WIDTH, Real, bits, load, muladd, store, where
+from .memory import Pointer, address, advance, prefetch, scratch, start_of
 from .state import FIELDS, FLOOR, State, add_point, empty_state, merge
 from .strips import (
     BEGIN,
     CARRY_NUMBER,
     COUNT,
-    END,
     FIRST,
     LANE_WORDS,
     ROWS_SIZE,
@@ -26,6 +28,7 @@ from .strips import (
     STOP,
     STRIP,
     Job,
+    LaneRows,
     assign_lanes,
     make_job,
     read_lanes,
@@ -33,10 +36,12 @@ from .strips import (
     row_in_lanes,
     write_results,
 )  # fmt: skip
-from .tables import LANES_STATE, get, get_lanes, put, put_lanes
+from .tables import get, get_lanes, put, put_lanes
 
 WORK = SHARED_WORK + ROWS_SIZE
-CARRY = FIELDS + 1  # A strip's state, then the factor by which the strip ages what came before it.
+# A carry: a strip's state, the low parts that it leaves out, and the factor by which it ages what came before it.
+_X_LOW, _Y_LOW, _AGEING, CARRY = range(FIELDS, FIELDS + 4)
+_ENDS = CARRY * WIDTH
 _FACTORS = STRIP * WIDTH
 _FADED_SLOPE = 1e-270
 
@@ -48,6 +53,11 @@ def _aged(s: State, factor: Real) -> State:
     gone = weight < SMALLEST_SQUARES
     sxx, rss = where(gone | (sxx < FLOOR), 0.0, sxx), where(gone | (rss < FLOOR), 0.0, rss)
     return State(s.n, s.missing, where(gone, 0.0, weight), s.x, s.x_low, s.y, s.y_low, sxx, s.slope, rss)
+
+
+@inline
+def _shifted(s: State, dx: Real, dy: Real) -> State:
+    return State(s.n, s.missing, s.weight, s.x, s.x_low + dx, s.y, s.y_low + dy, s.sxx, s.slope, s.rss)
 
 
 @inline
@@ -78,9 +88,23 @@ def _carry(carries: NDArray, lanes: Pointer, j: int) -> Pointer:
 
 
 @inline
-def _goes_on(lanes: Pointer, j: int) -> bool:
-    """Whether another strip follows lane j's in its group."""
-    return lanes[COUNT + j] > 0 and lanes[STOP + j] < lanes[END + j]
+def _advance(job: Job, rows: LaneRows, steps: int, factors: Pointer, stride: int, ends: Pointer, answer: bool) -> None:
+    """Take the carries in `ends` through the rows. Each step's factors lie `stride` floats after the last's."""
+    state, x_low, y_low = get_lanes(ends, 0), load(ends, _X_LOW * WIDTH), load(ends, _Y_LOW * WIDTH)
+    has_lows = address(rows.x_low) | address(rows.y_low) | bits((x_low != 0.0) | (y_low != 0.0))
+    for step in range(steps):
+        prefetch(rows.x_ahead + 64 * step)
+        prefetch(rows.y_ahead + 64 * step)
+        row = row_in_lanes(rows, step)
+        if has_lows:
+            x_next, y_next = where(row.n > 0.0, row.x_low, x_low), where(row.n > 0.0, row.y_low, y_low)
+            state, row = _shifted(state, x_low - x_next, y_low - y_next), _shifted(row, -row.x_low, -row.y_low)
+            x_low, y_low = x_next, y_next
+        state = add_point(_aged(state, load(factors, step * stride)), row)
+        if answer:
+            record(job, step, _levelled(_shifted(state, x_low, y_low)))
+    put_lanes(ends, 0, state)
+    store(ends, _X_LOW * WIDTH, x_low), store(ends, _Y_LOW * WIDTH, y_low)
 
 
 @kernel
@@ -94,36 +118,31 @@ def decay(
     """
     job, disorder = make_job(columns, order, grid, model, outputs, start_of(work)), IN_ORDER
     lanes, factors = scratch(LANE_WORDS, np.int64), scratch(_FACTORS, np.float64)
-    ends, buffer, row_factor = scratch(LANES_STATE, np.float64), advance(job.work, SHARED_WORK), repeat(np.exp(rate))
-    for i in range(_FACTORS if timed else 0):
-        factors[i] = 1.0  # For lanes past their last row.
+    ends, buffer = scratch(_ENDS, np.float64), advance(job.work, SHARED_WORK)
+    factors[0] = np.exp(rate)
+    for i in range(1, _FACTORS if timed else WIDTH):  # Times replace these, except in lanes past their last row.
+        factors[i] = factors[0]
     for batch in range(first, last):
         steps = assign_lanes(lanes, batch, strips, grid)
-        put_lanes(ends, 0, empty_state(repeat(0.0)))
+        for i in range(_ENDS):
+            ends[i] = 0.0
         for j in range(WIDTH):
             age = float(STRIP)
             if timed and lanes[COUNT + j]:
                 age, disorder = _time_factors(job, lanes, j, rate, factors, disorder)
             if answer and lanes[FIRST + j] > lanes[BEGIN + j]:
-                put(ends, j, WIDTH, get(_carry(carries, lanes, j), 0, 1))
-            elif not answer and _goes_on(lanes, j):
-                _carry(carries, lanes, j)[FIELDS] = np.exp(rate * age)
+                for field in range(_AGEING):
+                    ends[field * WIDTH + j] = _carry(carries, lanes, j)[field]
+            elif not answer:
+                ends[_AGEING * WIDTH + j] = np.exp(rate * age)
         rows = read_lanes(job, lanes, advance(lanes, FIRST), advance(lanes, STOP), steps, buffer)
-        state = get_lanes(ends, 0)
-        for step in range(steps):
-            prefetch(rows.x_ahead + 64 * step)
-            prefetch(rows.y_ahead + 64 * step)
-            factor = load(factors, step * WIDTH) if timed else row_factor
-            state = add_point(_aged(state, factor), row_in_lanes(rows, step))
-            if answer:
-                record(job, step, _levelled(state))
+        _advance(job, rows, steps, factors, WIDTH if timed else 0, ends, answer)
         if answer:
             write_results(job, lanes, steps)
             continue
-        put_lanes(ends, 0, state)
         for j in range(WIDTH):
-            if _goes_on(lanes, j):
-                put(_carry(carries, lanes, j), 0, 1, get(ends, j, WIDTH))
+            for field in range(CARRY if lanes[COUNT + j] else 0):
+                _carry(carries, lanes, j)[field] = ends[field * WIDTH + j]
     return disorder
 
 
@@ -131,9 +150,12 @@ def decay(
 def chain(opens: NDArray, carries: NDArray) -> None:
     """Replace what each strip adds by the state that it starts from. `opens` marks each group's first strip."""
     for series in range(carries.shape[1]):
-        state = empty_state(0.0)
+        state, lows = empty_state(0.0), (0.0, 0.0)
         for strip in range(len(carries)):
             carry = advance(start_of(carries), (strip * carries.shape[1] + series) * CARRY)
             added, state = get(carry, 0, 1), empty_state(0.0) if opens[strip] else state
+            following = (carry[_X_LOW], carry[_Y_LOW]) if added.n else lows
             put(carry, 0, 1, state)
-            state = merge(_aged(state, carry[FIELDS]), added)
+            carry[_X_LOW], carry[_Y_LOW] = lows
+            state = _shifted(_aged(state, carry[_AGEING]), lows[0] - following[0], lows[1] - following[1])
+            state, lows = merge(state, added), following
