@@ -115,7 +115,7 @@ def _answer(job: Job, lanes: Pointer, plan: Pointer, pivots: Pointer, timed: boo
         results = lanes[COUNT + j] if lanes[COUNT + j] > results else results
         tied |= plan[TIED + j] != 0
     head_steps, tail_steps = _longest(plan, HEAD, HEAD_END), _longest(plan, TAIL, TAIL_END)
-    tail_steps = tail_steps if tail_steps > results else results
+    tail_steps = tail_steps if tied or tail_steps > results else results
     steps = head_steps if head_steps > tail_steps else tail_steps
     head = read_lanes(job, lanes, advance(plan, HEAD), advance(plan, HEAD_END), steps, rows)
     tail = read_lanes(job, lanes, advance(plan, TAIL), advance(plan, TAIL_END), tail_steps, advance(rows, ROWS_SIZE))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .columns import lanes_at
 from .compiler import inline, routine
 from .finish import LARGEST_SQUARES, SMALLEST_SQUARES
-from .lanes import WIDTH, Real, Truth, bits, gather, load, mask_of, muladd, repeat, store, where
+from .lanes import ALL, WIDTH, Real, Truth, bits, gather, load, mask_of, muladd, repeat, store, where
 from .memory import Pointer, address, advance, out_of_line, prefetch
 from .plans import SHORT_MIDDLE, TAIL_PIVOTS
 from .strips import STRIP, Job, LaneRows, record_line
@@ -80,6 +80,7 @@ def _put(scan: Pointer, step: int, s: _Sums) -> None:
 
 @inline
 def _get(scan: Pointer, step: int, head_at: Pointer) -> _Sums:
+    """The head's sums for the step-th result."""
     if address(head_at):
         p, at = scan, advance(head_at, step * WIDTH)
         return _Sums(
@@ -91,6 +92,14 @@ def _get(scan: Pointer, step: int, head_at: Pointer) -> _Sums:
         load(p, 0), load(p, 8), load(p, 16), load(p, 24), load(p, 32), load(p, 40), load(p, 48), load(p, 56),
         load(p, 64),
     )  # fmt: skip
+
+
+@inline
+def _stretch_end(pivots: Pointer, start: int, steps: int) -> int:
+    """The head's next step at which all lanes meet a pivot, or its end."""
+    while start < steps and pivots[start] != ALL:
+        start += 1
+    return start
 
 
 @routine
@@ -108,21 +117,25 @@ def record_by_sums(
     syy = muladd(sxy, middle.slope, middle.rss)
     doubts = bits((syy > 0.0) & (syy < SMALLEST_SQUARES))
     sxx = where(middle.weight < inf, middle.sxx, nan)
-    s = _Sums(middle.n, middle.x, middle.x_low, middle.y, middle.y_low, zero, zero, sxx, sxy)
-    tiny = zero > 0.0
-    _put(scan, steps, s)
-    for step in range(steps - 1, -1, -1):
-        prefetch(tail.x_ahead + 64 * (steps - 1 - step))
-        s, small = _add_row(s, head, step, mask_of(pivots[step]))
-        _put(scan, step, s)
-        tiny = tiny | small
-    s = _Sums(zero, zero, zero, zero, zero, zero, zero, zero, zero)
-    for step in range(results):
-        prefetch(tail.y_ahead + 64 * step)
-        a = _get(scan, step, head_at)
-        slope, intercept = _line(job, a, s)
-        record_line(job, step, slope, intercept)
-        gap = abs((s.y - a.y) + (s.y_low - a.y_low))
-        s, small = _add_row(s, tail, step, mask_of(pivots[TAIL_PIVOTS + step + 1]))
-        tiny = tiny | small | (gap < _TINY_STEP) & (gap != 0.0)
+    whole = _Sums(middle.n, middle.x, middle.x_low, middle.y, middle.y_low, zero, zero, sxx, sxy)
+    empty = _Sums(zero, zero, zero, zero, zero, zero, zero, zero, zero)
+    forward, tiny, start = empty, zero > 0.0, 0
+    while start < results:  # From pivot to pivot, so that the sums of short windows stay in the first-level cache.
+        end = steps if address(head_at) else _stretch_end(pivots, start, steps)
+        back = whole if end == steps else empty
+        _put(scan, end - start, back)
+        for step in range(end - 1, start - 1, -1):
+            prefetch(tail.x_ahead + 64 * (start + end - step))
+            back, small = _add_row(back, head, step, mask_of(pivots[step]))
+            _put(scan, step - start, back)
+            tiny = tiny | small
+        for step in range(start, end + 1 if end < results else results):
+            prefetch(tail.y_ahead + 64 * step)
+            back = _get(scan, step - start, head_at)
+            slope, intercept = _line(job, back, forward)
+            record_line(job, step, slope, intercept)
+            gap = abs((forward.y - back.y) + (forward.y_low - back.y_low))
+            forward, small = _add_row(forward, tail, step, mask_of(pivots[TAIL_PIVOTS + step + 1]))
+            tiny = tiny | small | (gap < _TINY_STEP) & (gap != 0.0)
+        start = end + 1
     return not (doubts | bits(tiny))
