@@ -345,3 +345,16 @@ def test_input_is_not_copied(kind):
 def test_two_levels_need_no_code_per_row(convert):
     codes = np.arange(ROWS).astype(np.int8) & 1
     assert peak_memory(convert(codes), codes) < 4 * ROWS
+
+
+@pytest.mark.parametrize("error", [AttributeError, RuntimeError])
+def test_a_host_array_whose_class_could_be_on_a_gpu(error):
+    class Anywhere:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([1.0, 3, 5])
+
+        @property
+        def __cuda_array_interface__(self):
+            raise error("not on a GPU")
+
+    assert fastols.fit([0, 1, 2], Anywhere()).slope == 2

@@ -51,15 +51,21 @@ def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
     return (x, y, w), order  # type: ignore[return-value]
 
 
+def suits_across(columns: Triple, segments: int, order: NDArray | None) -> bool:
+    """Whether eight series at a time beat one: their rows lie apart, or are few."""
+    (length, *others), strides = columns[0].shape, lead_column(columns).values.strides
+    scattered = order is not None or abs(strides[-1]) < abs(strides[0])
+    return bool(others) and others[-1] >= WIDTH and (scattered or length < _SHORT_SERIES * segments)
+
+
 def reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
     """States of shape (segments, series, FIELDS)."""
     length, *others = columns[0].shape
     width, segments, described = math.prod(others), len(bounds) - 1, Described(*columns)
-    out, strides = np.empty((segments, width, FIELDS)), lead_column(columns).values.strides
+    out = np.empty((segments, width, FIELDS))
     described.keep(order)
     picks = 0 if order is None else address_of(order)
-    short = length < _SHORT_SERIES * segments
-    if others and others[-1] >= WIDTH and (short or order is not None or abs(strides[-1]) < abs(strides[0])):
+    if suits_across(columns, segments, order):
         run = others[-1]
 
         def task(first: int, last: int) -> None:

@@ -14,13 +14,12 @@ from .._inputs.request import Request, select
 from .._kernels import scores, scores_across
 from .._kernels.across import STRIP
 from .._kernels.along import CHUNK
-from .._kernels.lanes import WIDTH
 from .._kernels.records import EDGES_PER_LAG, ROWS, SUMS, join_records
 from .._kernels.runs import find_runs
 from .._kernels.scores_groups import RUNNING, score_groups
 from .._kernels.state import N
 from . import pool
-from .cpu import Triple, aligned, chunked, lead_column, row_parts
+from .cpu import Triple, aligned, chunked, row_parts, suits_across
 from .evaluation import Model
 from .grouping import Grouping, match
 from .rows import Rows, prepare
@@ -31,7 +30,6 @@ _KINDS = {
     "HAC": scores.PLAIN, "AR1": scores.RESIDUALS,
 }  # fmt: skip
 _ALWAYS_ALLOWED_LAGS = 1024
-_SHORT_SERIES = 32  # Below this many rows, eight series at a time beat one, whatever the memory order.
 _SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
 
 
@@ -92,12 +90,6 @@ def _joined(*parts: Scores) -> Scores:
     return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits)))
 
 
-def _suits_across(columns: Triple, segments: int, order: NDArray | None) -> bool:
-    (length, *others), strides = columns[0].shape, lead_column(columns).values.strides
-    scattered = order is not None or abs(strides[-1]) < abs(strides[0])
-    return bool(others) and others[-1] >= WIDTH and (scattered or length < _SHORT_SERIES * segments)
-
-
 def _by_segment(
     columns: Triple, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
@@ -120,7 +112,7 @@ def _by_segment(
         tiles, eights = (aligned(size, np.zeros) for size in scores_across.workspace_sizes(length, run, lags))
         scores_across.score_across(first, last, described.words, *arguments, run, tiles, eights, out)
 
-    if out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and _suits_across(columns, len(fits), order):
+    if out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and suits_across(columns, len(fits), order):
         pool.run_ranges(across, lines_of.size // run * -(-run // STRIP), work, threads)
     else:
         pool.run_ranges(along, lines_of.size, work, threads)

@@ -25,7 +25,17 @@ def library_of(value: Any) -> str:
 
 
 def is_on_gpu(value: Any) -> bool:
-    return value.is_cuda if library_of(value) == "torch" else hasattr(type(value), "__cuda_array_interface__")
+    if library_of(value) == "torch":
+        return value.is_cuda
+    try:  # JAX's arrays have the attribute in their class, and raise from it on the host.
+        return hasattr(type(value), "__cuda_array_interface__") and hasattr(value, "__cuda_array_interface__")
+    except RuntimeError:
+        return False
+
+
+def refuse_gpu(value: Any) -> None:
+    if is_on_gpu(value):
+        raise TypeError("only fit and Accumulator.update take arrays on a GPU: copy this one to the host yourself")
 
 
 def is_scalar(value: Any) -> bool:
@@ -46,8 +56,7 @@ def as_values(value: Any) -> Values:
         return _READERS[library](value)
     if library == "xarray":
         return as_values(value.data)
-    if is_on_gpu(value):
-        raise TypeError("only fit and Accumulator.update take arrays on a GPU: copy this one to the host yourself")
+    refuse_gpu(value)
     if library == "torch":
         return from_array(value.detach().numpy())
     if hasattr(value, "__iter__") and not hasattr(value, "__len__"):

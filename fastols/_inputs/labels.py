@@ -4,8 +4,8 @@ import datetime
 import decimal
 import functools
 import itertools
-import operator
 import numbers
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

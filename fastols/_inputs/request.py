@@ -161,7 +161,11 @@ def select(request: Request) -> Selection:
     if data is None and library_of(request.y) == "xarray" and is_table(request.y):
         data = request.y  # Its coordinates can then be named.
     if data is not None and not is_table(data):
-        kind = "path" if isinstance(data, str | os.PathLike) else type(data).__name__
+        kind = (
+            "path"
+            if isinstance(data, str | os.PathLike)
+            else f"{library_of(data)} {type(data).__name__}".removeprefix("builtins ")
+        )
         raise TypeError(f"data must be a table in memory here, such as a DataFrame or a dict; found a {kind}")
     x, x_name = _resolve(data, request.x, "x")
     several = _is_name_list(request.y, data)

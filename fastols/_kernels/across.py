@@ -39,7 +39,7 @@ def workspace_size(rows: int, series: int) -> int:
 
 
 @routine
-def _read_tile(
+def read_tile(
     column: Pointer, tile: Rows, width: int, pitch: int, next_tile: tuple[int, int], buffer: Pointer
 ) -> tuple[Block, int]:
     """A tile of `width` series, and the floats from one eight of them to the next."""
@@ -77,7 +77,7 @@ def _read_tile(
 
 
 @inline
-def _eight(tile: tuple[Block, int], index: int, row_stride: int) -> Block:
+def eight_of(tile: tuple[Block, int], index: int, row_stride: int) -> Block:
     """The index-th eight series of a tile. Meanwhile the index-th row of the next tile is prefetched."""
     return skipping(tile[0], tile[1] * index, index * row_stride)
 
@@ -105,13 +105,13 @@ def reduce_across(
             tile = Rows(series, row, count, order, True)
             # Meanwhile the tile below is prefetched, or after the last one the top of the next strip.
             ahead = (count, 0) if row + count < bounds[segment + 1] else (bounds[segment] - row, width)
-            xs = _read_tile(x, tile, width, pitch, ahead, buffers)
-            ys = _read_tile(y, tile, width, pitch, ahead, advance(buffers, room))
-            ws = _read_tile(w, tile, width, pitch, ahead, advance(buffers, 2 * room))
+            xs = read_tile(x, tile, width, pitch, ahead, buffers)
+            ys = read_tile(y, tile, width, pitch, ahead, advance(buffers, room))
+            ws = read_tile(w, tile, width, pitch, ahead, advance(buffers, 2 * room))
             states = totals if row == bounds[segment] else latest
             for index in range(eights):
                 reduce_block(
-                    _eight(xs, index, x[STRIDE]), _eight(ys, index, y[STRIDE]), _eight(ws, index, w[STRIDE]),
+                    eight_of(xs, index, x[STRIDE]), eight_of(ys, index, y[STRIDE]), eight_of(ws, index, w[STRIDE]),
                     count, tile.across, get_lanes(totals, index).slope, advance(states, index * LANES_STATE),
                 )  # fmt: skip
             for index in range(0 if row == bounds[segment] else eights):

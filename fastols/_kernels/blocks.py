@@ -44,7 +44,7 @@ class _Seen(NamedTuple):
 
 
 @inline
-def _values(block: Block, at: int, live: int) -> Real:
+def block_values(block: Block, at: int, live: int) -> Real:
     if block.narrow:
         return load_first(pointer(address(block.values), np.float32), at, live)
     return load_first(block.values, at, live)
@@ -52,7 +52,7 @@ def _values(block: Block, at: int, live: int) -> Real:
 
 @inline
 def _gap(block: Block, step: int, live: int, high: Real, low: Real) -> tuple[Real, Real]:
-    values = _values(block, step * block.step, live)
+    values = block_values(block, step * block.step, live)
     gap = values - high
     if address(block.low):
         gap = gap + load_first(block.low, step * block.step, live)
@@ -71,7 +71,7 @@ def _add_step(
     ws, weight, weightless, lowest = repeat(1.0), sums.weight, seen.weightless, seen.lowest_weight
     if address(w.values):
         prefetch(w.ahead + step * w.ahead_step)
-        ws = _values(w, step * w.step, live)
+        ws = block_values(w, step * w.step, live)
         weightless = where(used & (ws == 0.0), weightless + 1.0, weightless)
         lowest = where(ws < lowest, ws, lowest)
         used = used & (ws > 0.0)
@@ -142,11 +142,11 @@ def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
     for _ in range(count):
         step, live = (position, WIDTH) if across else (0, 1)
         shift = 0 if across else position
-        xs = _values(x, step * x.step + shift, live)
-        ys = _values(y, step * y.step + shift, live)
+        xs = block_values(x, step * x.step + shift, live)
+        ys = block_values(y, step * y.step + shift, live)
         new = ~found & (xs == xs) & (ys == ys)
         if address(w.values):
-            new = new & (_values(w, step * w.step + shift, live) > 0.0)
+            new = new & (block_values(w, step * w.step + shift, live) > 0.0)
         x_high, y_high, found = where(new, xs, x_high), where(new, ys, y_high), found | new
         if address(x.low):
             x_low = where(new, load_first(x.low, step * x.step + shift, live), x_low)
@@ -172,11 +172,11 @@ def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: 
         state = add_point(
             state,
             row_state(
-                lane(_values(x, at_x, 1), 0),
+                lane(block_values(x, at_x, 1), 0),
                 x_low,
-                lane(_values(y, at_y, 1), 0),
+                lane(block_values(y, at_y, 1), 0),
                 y_low,
-                lane(_values(w, at_w, 1), 0) if address(w.values) else 1.0,
+                lane(block_values(w, at_w, 1), 0) if address(w.values) else 1.0,
             ),
         )
     put(out, series, WIDTH, state)

@@ -9,7 +9,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import _values
+from .blocks import block_values
 from .columns import BLOCK, ROW_BUFFERS, Block, Rows, read_rows
 from .compiler import inline, kernel
 from .finish import OK, Line, distance, residual, settle, sigma
@@ -79,8 +79,8 @@ def score(fit: tuple, x: Block, y: Block, w: Block, step: int, live: int, kind: 
     prefetch(y.ahead + step * y.ahead_step)
     centre_x, x_low, centre_y, y_low, slope, per_sigma, height, per_spread = fit
     line = Line(0.0, 0.0, centre_x, x_low, centre_y, y_low, 0.0, slope, 0.0, 0.0)
-    xs, ys = _values(x, step * x.step, live), _values(y, step * y.step, live)
-    ws = _values(w, step * w.step, live) if address(w.values) else repeat(1.0)
+    xs, ys = block_values(x, step * x.step, live), block_values(y, step * y.step, live)
+    ws = block_values(w, step * w.step, live) if address(w.values) else repeat(1.0)
     dx, used = distance(line, xs, _low(x, step, live)), (xs == xs) & (ys == ys) & (ws > 0.0)
     e, lever = residual(line, dx, ys, _low(y, step, live)) * per_sigma, dx * per_spread
     if kind == RESIDUALS:

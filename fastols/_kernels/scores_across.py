@@ -6,7 +6,7 @@ Each eight keeps, as lanes: its fits, its ΣBBᵀ, the sum (u, v) of its last L 
 import numpy as np
 from numpy.typing import NDArray
 
-from .across import STRIP, TILE_ROWS, _eight, _read_tile
+from .across import STRIP, TILE_ROWS, eight_of, read_tile
 from .columns import COLUMN, STRIDE, Block, Rows
 from .compiler import inline, kernel
 from .lanes import ALL, WIDTH, Truth, bits, load, load_square, store, transpose, where
@@ -121,12 +121,12 @@ def score_across(
         for row in range(top, end, TILE_ROWS):
             tile, pitch = Rows(series, row, min(TILE_ROWS, end - row), order, True), _pitch(width)
             ahead = (tile.length, 0) if row + tile.length < end else (top - row, width)
-            xs = _read_tile(x, tile, width, pitch, ahead, start_of(tiles))
-            ys = _read_tile(y, tile, width, pitch, ahead, advance(start_of(tiles), room))
-            ws = _read_tile(w, tile, width, pitch, ahead, advance(start_of(tiles), 2 * room))
+            xs = read_tile(x, tile, width, pitch, ahead, start_of(tiles))
+            ys = read_tile(y, tile, width, pitch, ahead, advance(start_of(tiles), room))
+            ws = read_tile(w, tile, width, pitch, ahead, advance(start_of(tiles), 2 * room))
             oldest = (row - top) % max(lags, 1)
             for i in range(count):
-                a, b, c = _eight(xs, i, x[STRIDE]), _eight(ys, i, y[STRIDE]), _eight(ws, i, w[STRIDE])
+                a, b, c = eight_of(xs, i, x[STRIDE]), eight_of(ys, i, y[STRIDE]), eight_of(ws, i, w[STRIDE])
                 if are_plain(a, b, c):
                     a, b, c = as_plain(a, b)
                     _add_rows(advance(start_of(eights), i * size), a, b, c, tile.length, kind, lags, oldest)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._engines.evaluation import Model, statistics
+from .._inputs.convert import refuse_gpu
 from .._kernels import finish
 from .._kernels.state import State, empty_state
 
@@ -26,6 +27,7 @@ def _as_times(high: NDArray, low: NDArray, kind: str) -> Any:
 
 
 def crossing(model: Model, y: Any) -> Any:
+    refuse_gpu(y)
     target = y if np.ma.isMaskedArray(y) else np.asarray(y)
     if target.dtype.kind not in "biufO":
         raise TypeError(f"y must hold numbers, found {target.dtype}")
