@@ -70,6 +70,7 @@ _STAGING = 2 * (SPAN + WIDTH)
 _VALUES = STRIP * WIDTH + WIDTH
 SHARED_WORK = (WIDTH + 1) * _STAGING + ROWS_SIZE + 2 * _VALUES + STRIP * LANES_STATE
 _SQUARE = WIDTH * WIDTH
+_CACHED_STEPS = 32  # So many states stay in the first-level cache from one statistic to the next.
 
 
 class Job(NamedTuple):
@@ -269,52 +270,69 @@ def record(job: Job, step: int, state: State) -> None:
 
 
 @routine
-def _compute(job: Job, which: int, lanes: Pointer, steps: int) -> None:
+def _compute(job: Job, which: int, own: LaneRows, first: int, last: int) -> None:
     out_of_line()
-    own, values, states = _areas(job)
-    if which < FITTED:
-        for step in range(steps):
-            state = get_lanes(states, step)
-            line = _line(job, state)
-            covariance = Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df)
-            store(values, step * WIDTH, statistic(which, state, line, covariance, job.unit))
-        return
-    lasts = scratch(WIDTH, np.int64)
+    _, values, states = _areas(job)
+    for step in range(first, last):
+        state = get_lanes(states, step)
+        line = _line(job, state)
+        if which < FITTED:
+            value = statistic(which, state, line, Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df), job.unit)
+        else:
+            dx = distance(line, load(own.x, step * WIDTH), lanes_at(own.x_low, step * WIDTH, 0.0))
+            miss = residual(line, dx, load(own.y, step * WIDTH), lanes_at(own.y_low, step * WIDTH, 0.0))
+            value = where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan)
+        store(values, step * WIDTH, value)
+
+
+@inline
+def _write_side_by_side(job: Job, lanes: Pointer, values: Pointer, first: int, last: int, out: Pointer) -> None:
+    for step in range(first, last):
+        at = row_at(job.order, lanes[FIRST] + step) * job.row_step + lanes[SERIES]
+        prefetch(address(out) + 8 * at + 128)
+        store(out, at, load(values, step * WIDTH))
+
+
+@inline
+def _write_by_lane(job: Job, lanes: Pointer, values: Pointer, first: int, last: int, out: Pointer) -> None:
+    starts, turned = scratch(WIDTH, np.int64), scratch(_SQUARE, np.float64)
     for j in range(WIDTH):
-        lasts[j] = lanes[FIRST + j] + lanes[COUNT + j]
-    rows = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, own)
-    for step in range(steps):
-        line = _line(job, get_lanes(states, step))
-        dx = distance(line, load(rows.x, step * WIDTH), lanes_at(rows.x_low, step * WIDTH, 0.0))
-        miss = residual(line, dx, load(rows.y, step * WIDTH), lanes_at(rows.y_low, step * WIDTH, 0.0))
-        store(values, step * WIDTH, where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan))
+        starts[j] = j * WIDTH
+    for step in range(first, last, WIDTH):
+        store_square(turned, starts, 0, transpose(load_square(values, starts, step * WIDTH)))
+        for j in range(WIDTH):
+            position, count = lanes[FIRST + j] + step, lanes[COUNT + j] - step
+            series = advance(out, lanes[SERIES + j] * job.series_step)
+            if job.row_step == 1 and not job.order:
+                prefetch(address(series) + 8 * position + 256)
+                store_first(series, position, load(turned, j * WIDTH), count)
+            else:
+                for i in range(count if count < WIDTH else WIDTH):
+                    series[row_at(job.order, position + i) * job.row_step] = turned[j * WIDTH + i]
 
 
 @routine
 def write_results(job: Job, lanes: Pointer, steps: int) -> None:
     """Write what `record` took to each lane's positions FIRST..FIRST + COUNT."""
     out_of_line()
-    starts, turned = scratch(WIDTH, np.int64), scratch(_SQUARE, np.float64)
-    for j in range(WIDTH):
-        starts[j] = j * WIDTH
-    together = job.series_step == 1 and _side_by_side(lanes)
+    room, values, _ = _areas(job)
+    own, needs_own = LaneRows(room, room, room, room, room, 0, 0), False
     for k in range(job.output_count):
-        which, values, out = job.outputs[2 * k], _areas(job)[1], pointer(job.outputs[2 * k + 1], np.float64)
-        if job.detailed:
-            _compute(job, which, lanes, steps)
-        else:
-            values = advance(values, which * _VALUES)
-        for step in range(lanes[COUNT] if together else 0):
-            at = row_at(job.order, lanes[FIRST] + step) * job.row_step + lanes[SERIES]
-            prefetch(address(out) + 8 * at + 128)
-            store(out, at, load(values, step * WIDTH))
-        for step in range(0, 0 if together else steps, WIDTH):
-            store_square(turned, starts, 0, transpose(load_square(values, starts, step * WIDTH)))
-            for j in range(WIDTH):
-                first, count = lanes[FIRST + j] + step, lanes[COUNT + j] - step
-                series = advance(out, lanes[SERIES + j] * job.series_step)
-                if job.row_step == 1 and not job.order:
-                    store_first(series, first, load(turned, j * WIDTH), count)
-                else:
-                    for i in range(count if count < WIDTH else WIDTH):
-                        series[row_at(job.order, first + i) * job.row_step] = turned[j * WIDTH + i]
+        needs_own |= job.outputs[2 * k] >= FITTED
+    if needs_own:
+        lasts = scratch(WIDTH, np.int64)
+        for j in range(WIDTH):
+            lasts[j] = lanes[FIRST + j] + lanes[COUNT + j]
+        own = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, room)
+    together, chunk = job.series_step == 1 and _side_by_side(lanes), _CACHED_STEPS if job.detailed else STRIP
+    for first in range(0, steps, chunk):
+        last = first + chunk if first + chunk < steps else steps
+        for k in range(job.output_count):
+            which, out = job.outputs[2 * k], pointer(job.outputs[2 * k + 1], np.float64)
+            if job.detailed:
+                _compute(job, which, own, first, last)
+            found = values if job.detailed else advance(values, which * _VALUES)
+            if together:
+                _write_side_by_side(job, lanes, found, first, last, out)
+            else:
+                _write_by_lane(job, lanes, found, first, last, out)
