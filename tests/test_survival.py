@@ -125,6 +125,18 @@ def test_many_calling_threads():
         assert set(callers.map(threaded_slopes, range(16))) == {threaded_slopes()}
 
 
+def test_kernels_fit_a_small_stack():
+    code = """
+        import threading, numpy as np
+        from concurrent.futures import ThreadPoolExecutor
+        from tests.test_memory_edges import every_walk
+        x = np.arange(5000)
+        threading.stack_size(512 * 1024)
+        print(ThreadPoolExecutor().submit(every_walk, x, x, x % 3).result()[1])
+    """
+    assert finish(start(code)) == ["[1.", "1.", "1.]"]
+
+
 def test_a_fit_while_the_interpreter_exits():
     code = """
         import atexit, numpy as np, fastols

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .along import reduce_range
-from .compiler import inline, kernel
-from .memory import Pointer, advance, scratch, start_of
+from .compiler import inline, kernel, routine
+from .memory import Pointer, advance, out_of_line, scratch, start_of
 from .state import FIELDS, State, empty_state
 from .tables import get, merge_into, put
 
@@ -26,6 +26,13 @@ def build_pyramids(pyramids: NDArray) -> None:
             merge_into(nodes, i * width + series, get(nodes, ((2 * i + 1) * width + series) * FIELDS, 1))
 
 
+@routine
+def _add_rows(total: Pointer, columns: Pointer, series: int, first: int, last: int, order: int) -> None:
+    """Out of line, since each inlined copy of `reduce_range` would take 128 KiB of stack."""
+    out_of_line()
+    merge_into(total, 0, reduce_range(columns, series, first, last, order))
+
+
 @inline
 def range_state(columns: Pointer, series: int, first: int, last: int, order: int, pyramids: NDArray) -> State:
     """Without pyramids, every row of the range is read."""
@@ -37,7 +44,7 @@ def range_state(columns: Pointer, series: int, first: int, last: int, order: int
     ends = (first, low * LEAF, high * LEAF, last) if high else (first, last, last, last)
     for end in range(0, 4, 2):
         if ends[end] < ends[end + 1]:
-            merge_into(total, 0, reduce_range(columns, series, ends[end], ends[end + 1], order))
+            _add_rows(total, columns, series, ends[end], ends[end + 1], order)
     low, high, step = low + leaves, high + leaves, pyramids.shape[1] * FIELDS
     while low < high:
         if low & 1:
