@@ -77,6 +77,13 @@ def test_a_spreadsheet_export(run):
     assert "b.csv: the text is not ascii" in run("fit", "b.csv", *options, "--encoding", "ascii", fails=True)
 
 
+@pytest.mark.parametrize(("text", "mark"), [("x;y;a,b,c,d\n1;2;1,2,3,4\n2;5;,,,\n", ";"), ("x y\n1 2\n2 5\n", "space")])
+def test_separator(text, mark, run):
+    Path("b.csv").write_text(text)
+    assert "--separator" in run("fit", "b.csv", *XY, fails=True)
+    assert json.loads(run("fit", "b.csv", *XY, "--separator", mark, "--format", "json"))[0]["slope"] == 3
+
+
 def test_standard_input(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("a.csv").read_bytes())))
     assert run("fit", "-", *XY, "--cov-type", "HC1") == run("fit", "a.csv", *XY, "--cov-type", "HC1")
@@ -106,7 +113,7 @@ def test_typed_keys_in_json(run):
 @pytest.mark.parametrize("by", [(), ("--by", "k")])
 @pytest.mark.parametrize("last_key", ["3", "a"])
 def test_shards_merge_into_the_whole(by, last_key, run):
-    shards = ["k,x,y\n10,1,3\n1,2,5\n10,4,4\n", "y,k,x\n1.5,2,0.5\n", "k,x,y\n", f"k,x,y\n2,7,1\n{last_key},7,2\n"]
+    shards = ["k,x,y\n10,1,3\n1,2,5\n10,4,4\n", "y,k,x\n1.5,2,0.5\n", "k,x,y\n,,\n", f"k,x,y\n2,7,1\n{last_key},7,2\n"]
     for i, text in enumerate(shards):
         Path(f"s{i}.csv").write_text(text)
         run("fit", f"s{i}.csv", *XY, *by, "--save", f"s{i}.state")
@@ -129,6 +136,9 @@ def test_unlike_states_are_named(run):
         (("fit", "b.csv", *XY), "b.csv: No such file"),
         (("fit", "a.csv", "-x", "x", "-y", "z"), "a.csv: no column 'z'"),
         (("fit", "a.csv", *XY, "--per", "day"), "--per 'day' needs an x of dates"),
+        (("fit", "a.csv", *XY, "--per", "day"), "--date-format %Y%m%d"),
+        (("fit", "a.csv", *XY, "--skip-rows", "9"), "--skip-rows 0"),
+        (("fit", "a.csv", *XY, "--separator", "ab"), "one character"),
         (("fit", "a.csv", *XY, "--cov-type", "HAC"), "--lags"),
         (("fit", "a.csv", *XY, "-x", "w"), "one predictor"),
         (("fit", "a.csv", *XY, "--encoding", "klingon"), "unknown encoding"),

@@ -58,6 +58,9 @@ SAME = {
     "empty rows": CLEAN.replace("\nNA", "\n\n,,\nNA") + ",,\n\n",
     "empty lines first": "\n\n" + CLEAN,
     "last column empty": CLEAN.replace("\n", ",\n"),
+    "separator after every row but the header": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "quoted empty row first": '"","",""\n' + CLEAN,
+    "no-break spaces": CLEAN.replace("5.5", "\xa05.5"),
     "no last line end": CLEAN.strip(),
     "decomposed": CLEAN.replace("ë", "e\u0308", 1),
     "missing": CLEAN + "".join(f"1,{word},3\nNA,3,{word}\n" for word in ["NA", "n/a", "#N/A", "NaN", " null", ""]),
@@ -88,6 +91,14 @@ REFUSED = {
     CLEAN + "1,3\n": "line 10 has only 2 of",
     CLEAN + "1,3,4,5\n": "line 10 has more cells",
     CLEAN + '"1,3,4\n1,5,6\n': "quote",
+    "x,y,note\n900,5,\n1,200,7,\n950,6,late\n": "line 3 has more cells",
+    CLEAN + FILLER + 'a,1,2,""\n': "line 3010 has more cells",
+    "x against y\n" + CLEAN: "row 2: pass --skip-rows 1",
+    '"A title\non two lines",,\n' + CLEAN: "pass --skip-rows 1",
+    CLEAN.replace(",", " "): "--separator",
+    gzip.compress(CLEAN.encode(), mtime=0): "it is not text",
+    CLEAN.encode("utf-16-be"): "encoding utf-16",
+    lines(["+800", "1.200", "+900"]): "may mean 1200",
     CLEAN + CLEAN: "line 10 .* 'x' is not a number",
     CLEAN + '1,3,"1,200"\n': "--decimal",
     CLEAN + "1,3,1.200\n": "line 10 .* may mean 1200",
@@ -131,6 +142,29 @@ def test_gzip_must_be_whole(fit_text):
             fit_text(packed[:kept], "a.csv.gz")
 
 
+def test_gzip_must_match_its_checksum(fit_text):
+    stored = gzip.compress((CLEAN + FILLER * 9 + "b,123.5,1\n").encode(), compresslevel=0)
+    with pytest.raises(ValueError, match="a.csv.gz: the gzip file is damaged"):
+        fit_text(stored.replace(b"b,123.5", b"b,923.5"), "a.csv.gz")
+
+
+@pytest.mark.parametrize("before", ["a,0.5,1\n", FILLER], ids=["early", "late"])
+def test_cells_that_only_we_can_parse_keep_their_rows(before, fit_text):
+    fit = fit_text("k,x,y\n" + before + "b,\N{MINUS SIGN}1.5,1\nb,\xa02.5,9\n", by="k")
+    assert (fit.group("b").slope, fit.n_omitted) == (2, 0)
+
+
+@pytest.mark.parametrize("empty", ["", '""'])
+def test_empty_cells_are_missing(empty, fit_text):
+    fit = fit_text(f"k,x,y\n{FILLER}{empty},1.5,1\n{empty},2.5,3\na,{empty},1\n{empty},{empty},{empty}\n", by="k")
+    assert (fit.keys.tolist(), fit.n.tolist(), fit.n_omitted) == (["a", None], [3000, 2], 1)
+
+
+def test_lines_are_counted_below_a_title(fit_text):
+    with pytest.raises(ValueError, match="line 12 of"):
+        fit_text('"A title\non two lines"\n' + CLEAN + "1,ten,3\n", csv={"skip_rows": 1})
+
+
 def test_paths_are_literal(fit_text, tmp_path):
     (tmp_path / "g1.csv").write_text(lines([1, 2]))
     (tmp_path / "k=z").mkdir()
@@ -146,6 +180,16 @@ def test_integer_keys_sort_as_numbers(fit_text):
     text = "k,x,y\n" + "".join(f"{key},{i},{i}\n" for i, key in enumerate(["10", "9", "", "-1", "009", "100"] * 4))
     assert fit_text(text, by="k").keys.tolist() == ["-1", "009", "9", "10", "100", None]
     assert fit_text(text + "a,1,1\n", by="k").keys.tolist() == ["-1", "009", "10", "100", "9", "a", None]
+
+
+@pytest.mark.parametrize(("last", "keys"), [("100", ["2", "9", "10", "100"]), ("a", ["10", "2", "9", "a"])])
+def test_integer_keys_of_shards_merge_in_the_order_of_the_whole(last, keys, tmp_path):
+    shards = []
+    for i, text in enumerate(["10,1,1\n9,1,1\n", "2,1,1\n10,2,3\n", f"{last},1,1\n"]):
+        (tmp_path / f"{i}.csv").write_text("k,x,y\n" + text)
+        shards.append(fastols.Accumulator().update("x", "y", data=tmp_path / f"{i}.csv", by="k"))
+    assert fastols.fit("x", "y", data=tmp_path / "*.csv", by="k").keys.tolist() == keys
+    assert fastols.merge(shards).keys.tolist() == fastols.merge(shards[::-1]).keys.tolist() == keys
 
 
 def test_gaps_that_begin_late_lose_no_rows(fit_text):
@@ -194,9 +238,10 @@ def test_dates(xs, seconds, date_format, fit_text):
     assert fit_text(lines(xs), csv={"date_format": date_format}).slope == pytest.approx(1 / seconds, rel=1e-12)
 
 
-def test_a_date_must_match_its_format(fit_text):
-    with pytest.raises(ValueError, match="line 3 .* '13/13/2024' does not match --date-format"):
-        fit_text(lines(["01/02/2024", "13/13/2024"]), csv={"date_format": "%d/%m/%Y"})
+@pytest.mark.parametrize("cell", ["13/13/2024", "01/02/24", "epoch", "infinity", "-infinity"])
+def test_a_date_must_match_its_format(cell, fit_text):
+    with pytest.raises(ValueError, match=f"line 3 .* '{cell}' does not match --date-format"):
+        fit_text(lines(["01/02/2024", cell]), csv={"date_format": "%d/%m/%Y"})
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Parquet and Arrow files, and streams."""
 
 import decimal
+import signal
 import threading
 
 import duckdb
@@ -57,7 +58,7 @@ def relation(table, folder):
 
 REREADABLE = {
     "small row groups": written(pq.write_table, "a.parquet", row_group_size=13),
-    "one large row group": written(pq.write_table, "a.parquet"),
+    "one large row group": written(pq.write_table, "a.parquet.gzip", compression="gzip"),
     "Polars Parquet": written(lambda table, path: pl.from_arrow(table).write_parquet(path), "a.parquet"),
     "Arrow file": written(write_ipc, "a.feather", compression="zstd"),
     "Polars Arrow file": written(lambda table, path: pl.from_arrow(table).write_ipc(path), "a.arrow"),
@@ -120,6 +121,32 @@ def test_files_may_differ(tmp_path):
     assert fit.keys.tolist() == list("abc")
     np.testing.assert_allclose(fit.slope, whole.slope, 1e-13)
     assert_exact(fastols.Accumulator().update("x", "y", data=paths).fit(), x, y, tolerance=MANY_FITS)
+
+
+def test_times_as_spark_writes_them(tmp_path):
+    days = np.array(["0001-01-01", "2024-01-01", "9999-12-31"], "M8[D]")
+    table = pa.table({"x": days.astype("M8[us]"), "y": days.astype(int)})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert fastols.fit("x", "y", data=tmp_path / "a.parquet", per="day").slope == pytest.approx(1)
+
+
+@pytest.mark.parametrize("registered", [True, False])
+def test_periods_are_their_first_instants(registered):
+    table = pa.Table.from_pandas(
+        pd.DataFrame({"x": pd.PeriodIndex(["2024-01", None, "2024-02"], freq="M"), "y": [0, 5, 31]})
+    )
+    if not registered:
+        metadata = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'}
+        table = table.set_column(0, pa.field("x", pa.int64(), metadata=metadata), table["x"].cast("int64"))
+    assert fastols.fit("x", "y", data=table.to_reader(), per="day").slope == pytest.approx(1)
+
+
+def test_types_of_a_relation():
+    query = "SELECT ['high', 'low'][i % 2 + 1]::ENUM('low', 'high') AS k, to_days(i::INT) AS d, i FROM range(4) t(i)"
+    rows = duckdb.connect().sql(query)
+    assert fastols.fit("i", "i", data=rows, by="k").keys.tolist() == ["low", "high"]
+    with pytest.raises(TypeError, match="'d' is an INTERVAL"):
+        fastols.fit("d", "i", data=rows)
 
 
 def test_coded_numbers_are_numbers():
@@ -231,6 +258,32 @@ def test_a_stream_is_pulled_by_the_caller_and_its_errors_pass(interruption):
     with pytest.raises(KeyboardInterrupt if interruption.args else type(interruption)):
         fastols.fit("x", "y", data=pa.RecordBatchReader.from_batches(table.schema, pieces()), threads=4)
     assert pullers == {threading.current_thread()}
+
+
+@pytest.mark.parametrize(
+    "rows", ["sum(hash(i) % 7) AS y FROM {} GROUP BY 1", "i AS y FROM {} WHERE i < 3e6 OR hash(i) = 1"]
+)
+def test_ctrl_c_stops_a_query_that_would_run_for_days(rows, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 1 << 20)
+    database = duckdb.connect()
+    endless = database.sql("SELECT i % 1000 AS x, " + rows.format("range(100_000_000_000_000) AS t(i)"))
+    threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    rescued = []
+    rescue = threading.Timer(30, lambda: (rescued.append(True), database.interrupt()))
+    rescue.start()
+    with pytest.raises(KeyboardInterrupt):
+        fastols.fit("x", "y", data=endless)
+    rescue.cancel()
+    assert not rescued
+    assert database.sql("SELECT 1").fetchall() == [(1,)]
+
+
+def test_dictionaries_of_string_views():
+    pieces = [pl.Series(keys, dtype=pl.Categorical) for keys in (["b", "a", None], ["c", "a", "b"])]
+    keys = pa.chunked_array([piece.to_arrow(compat_level=pl.CompatLevel.newest()) for piece in pieces])
+    assert keys.type.value_type == pa.string_view()
+    fit = fastols.fit(range(6), [0, 0, 0, 0, 6, 5], by=keys)
+    assert (fit.keys.tolist(), fit.slope[:2].tolist()) == (["a", "b", "c", None], [2, 1])
 
 
 def test_wide_pieces_end_a_batch_early(monkeypatch):

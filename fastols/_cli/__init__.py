@@ -17,6 +17,8 @@ def _one_line(error: BaseException) -> str:
     named = isinstance(error, OSError) and error.filename
     message = f"{error.filename}: {error.strerror}" if named else str(error) or type(error).__name__  # type: ignore[attr-defined]
     message = _KEYWORDS.sub(lambda match: f"--{match[1] or match[2]} ", _IN_PYTHON.sub("", message))
+    if "needs an x of dates" in message:
+        message += "; for dates in CSV such as 20241231, pass --date-format %Y%m%d"
     return "".join(c if c.isprintable() else " " for c in message).strip()
 
 

@@ -36,6 +36,13 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _separator(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1 or character in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one character, tab or space, found {text!r}")
+    return character
+
+
 def _add_output(parser: argparse.ArgumentParser) -> Any:
     group = parser.add_argument_group("output")
     add = group.add_argument
@@ -65,7 +72,8 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     )
     add("--date-format", metavar="FORMAT", help="for an x of dates that aren't ISO, such as %%d/%%m/%%Y")
     add("--encoding", type=_encoding, help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--skip-rows", type=_count, default=0, metavar="N", help="the lines above the header")
+    add("--separator", type=_separator, metavar="MARK", help="one character, tab or space (default: detected)")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="the rows above the header")
     _add_output(parser).add_argument("--plot", metavar="FILE", help="draw rows, lines and bands: .png, .svg or .pdf")
 
 

@@ -13,8 +13,8 @@ from .._accumulator import merge as merge_accumulators
 from .._engines.evaluation import Model
 from .._engines.pool import thread_count
 from .._engines.robust import Robust, with_robust_errors
-from .._engines.stream import StreamSource, with_keys_in_number_order
-from .._inputs.csv_cells import CsvOptions, in_number_order
+from .._engines.stream import StreamSource
+from .._inputs.csv_cells import CsvOptions
 from .._inputs.csv_file import open_text
 from .._inputs.files import File, FileSet, expand, naming
 from .._inputs.options import Options
@@ -67,7 +67,7 @@ def fit(arguments: Namespace) -> None:
     kind = arguments.plot and picture.checked_kind(arguments.plot)
     with tempfile.TemporaryDirectory(prefix="fastols-") as folder:
         files = [_readable(file, arguments.encoding, Path(folder, str(i))) for i, file in enumerate(given)]
-        csv = CsvOptions(arguments.decimal, arguments.date_format, arguments.skip_rows)
+        csv = CsvOptions(arguments.decimal, arguments.date_format, arguments.skip_rows, arguments.separator)
         y = arguments.y[0] if len(arguments.y) == 1 else arguments.y
         request = Request(
             arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights
@@ -83,14 +83,12 @@ def fit(arguments: Namespace) -> None:
 
 
 def merge(arguments: Namespace) -> None:
-    paths, threads = expand(arguments.files), thread_count(None)
+    paths = expand(arguments.files)
     output.check(arguments, [file.path for file in paths])
-    whole, as_numbers = None, False
+    whole = None
     for file in paths:
         part = Accumulator.load(file.name)
-        as_numbers |= any(k.categories is not None and in_number_order(k) is not k for k in part._whole().keys)
         with naming(file.name):
             whole = merge_accumulators([part] if whole is None else [whole, part])
     assert whole is not None
-    partial = with_keys_in_number_order(whole._whole(), threads) if as_numbers else whole._whole()
-    output.write(arguments, _answer(Model(partial, whole._options), None, bool(arguments.save)))
+    output.write(arguments, _answer(Model(whole._whole(), whole._options), None, bool(arguments.save)))

@@ -77,16 +77,7 @@ def as_json(fit: Fit) -> Iterator[str]:
 
 
 def as_table(fit: Fit) -> Iterator[str]:
-    """`summary`, but with every fit."""
-    if not fit._model.shape:
-        yield fit.summary() + "\n"
-        return
-    fields = fit._fields
-    (_, footer), shown = summary._parts(fields), summary._TABLE_FIELDS
-    columns = summary.fit_labels(fit._model, np.arange(math.prod(fit._model.shape)))
-    columns |= {name: [summary._cell(name, value) for value in fields[name].ravel().tolist()] for name in shown}
-    table = summary._aligned([list(columns), *map(list, zip(*columns.values()))])
-    yield from (f"{line}\n" for line in [summary._title(fields), "", *table, "", *footer])
+    yield summary.text(fit._fields, every_fit=True) + "\n"
 
 
 FORMATS = {"table": as_table, "csv": as_csv, "json": as_json}

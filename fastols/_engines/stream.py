@@ -14,8 +14,8 @@ import numpy as np
 
 from .._extras import require
 from .._inputs.batches import Batch, Feed, Wanted
-from .._inputs.csv_cells import in_number_order
 from .._inputs.files import Files, names_files, naming
+from .._inputs.labels import number_order
 from .._inputs.options import Options, flag
 from .._inputs.request import Request
 from .._inputs.streams import open_stream
@@ -76,10 +76,13 @@ def _interruptible() -> Iterator[None]:
         raise
 
 
-def with_keys_in_number_order(partial: Partial, threads: int) -> Partial:
-    keys = tuple(map(in_number_order, partial.keys))
-    same = all(new is old for new, old in zip(keys, partial.keys))
-    return partial if same else combine([partial._replace(keys=keys)], threads)
+def _in_number_order(partial: Partial, threads: int) -> Partial:
+    """Text keys that are all integers are declared to sort as numbers. Merges keep to that."""
+    orders = [number_order(labels.present()) if labels.family() == "text" else None for labels in partial.keys]
+    if all(order is None for order in orders):
+        return partial
+    keys = (k if order is None else k._replace(categories=order) for k, order in zip(partial.keys, orders))
+    return combine([partial._replace(keys=tuple(keys))], threads)
 
 
 class StreamSource(Source):
@@ -145,7 +148,7 @@ class StreamSource(Source):
 
         self.count = self._each(work, take, threads)
         whole = pile.whole(threads)
-        whole = with_keys_in_number_order(whole, threads) if self.feed.typed_keys else whole
+        whole = _in_number_order(whole, threads) if self.feed.typed_keys else whole
         names = whole.meaning.names._replace(library=self.feed.library)
         return whole._replace(meaning=whole.meaning._replace(names=names))
 

@@ -13,7 +13,9 @@ _READ_BYTES = 1 << 20
 
 
 def _open(source: Any, **options: Any) -> Any:
-    return pyarrow("parquet").ParquetFile(source, pre_buffer=False, page_checksum_verification=True, **options)
+    # Spark's INT96 times would wrap around as nanoseconds, outside the years 1678 to 2262.
+    options |= {"pre_buffer": False, "page_checksum_verification": True, "coerce_int96_timestamp_unit": "us"}
+    return pyarrow("parquet").ParquetFile(source, **options)
 
 
 def _runs(sizes: list[int], rows: int) -> Iterator[range]:

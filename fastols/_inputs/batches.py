@@ -1,6 +1,7 @@
 """Rows that arrive in pieces: what files and streams have in common."""
 
 import functools
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -108,20 +109,32 @@ def _declares_order(field: Any, schema: Any) -> bool:
 def _with_dictionary(column: Any, ordered: bool) -> Any:
     """Text stays coded, with a type that says whether its order counts. For other values, codes are only packing."""
     arrow, kind = pyarrow(), column.type.value_type
-    if arrow.types.is_string_view(kind):  # Arrow can neither take from nor unify dictionaries of these.
-        kind = arrow.large_string()
-    if not (ordered or arrow.types.is_string(kind) or arrow.types.is_large_string(kind)):
+    if not (ordered or kind in (arrow.string(), arrow.large_string(), arrow.string_view())):
         return column.cast(kind)
     coded = functools.partial(arrow.DictionaryArray.from_arrays, ordered=ordered, safe=False)
-    chunks = [coded(chunk.indices, chunk.dictionary.cast(kind)) for chunk in column.chunks]
+    chunks = [coded(chunk.indices, chunk.dictionary) for chunk in column.chunks]
     return arrow.chunked_array(chunks, arrow.dictionary(column.type.index_type, kind, ordered))
 
 
-def from_arrow(table: Any, request: Request) -> Request:
-    columns = dict(zip(table.column_names, table.columns))
-    for field in table.schema:
-        if pyarrow().types.is_dictionary(field.type):
-            columns[field.name] = _with_dictionary(columns[field.name], _declares_order(field, table.schema))
+def _period_starts(field: Any, column: Any) -> Any:
+    """pandas stores periods as counts. Their type is known to Arrow, or else is in the field's metadata."""
+    known, metadata = getattr(field.type, "extension_name", None), field.metadata or {}
+    if (known or metadata.get(b"ARROW:extension:name", b"").decode()) != "pandas.period":
+        return column
+    pandas = require("pandas", "reading pandas periods")
+    frequency = field.type.freq if known else json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+    counts = column.cast("int64").fill_null(pandas.NaT.value).to_numpy()
+    return pyarrow().chunked_array([pandas.PeriodIndex.from_ordinals(counts, freq=frequency).to_timestamp()])
+
+
+def from_arrow(table: Any, request: Request, enums: bool = False) -> Request:
+    """With `enums`, every dictionary is in a declared order."""
+    columns = {
+        field.name: _with_dictionary(column, enums or _declares_order(field, table.schema))
+        if pyarrow().types.is_dictionary(field.type)
+        else _period_starts(field, column)
+        for field, column in zip(table.schema, table.columns)
+    }
     return request._replace(data=columns)
 
 
@@ -130,9 +143,15 @@ def row_words(origin: str, first: int, row: int) -> str:
 
 
 def arrow_batches(
-    pieces: Iterable[Any], schema: Any, request: Request, origin: str, start: int = 0, steady: bool = True
+    pieces: Iterable[Any],
+    schema: Any,
+    request: Request,
+    origin: str,
+    start: int = 0,
+    steady: bool = True,
+    enums: bool = False,
 ) -> Iterator[Batch]:
     wanted = Wanted.of(request)
     for first, table in rebatched(pieces, schema, wanted.names, wanted.batch_rows, steady):
-        load = functools.partial(from_arrow, table, request)
+        load = functools.partial(from_arrow, table, request, enums)
         yield Batch(load, len(table), functools.partial(row_words, origin, start + first))

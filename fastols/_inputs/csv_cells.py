@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .batches import pyarrow
-from .labels import Labels, objects
+from .labels import objects
 
 EXACT_BELOW = 2**53  # From here on, a float64 cannot hold every integer.
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
-_INTEGER = r"^-?[0-9]+$"
+_INTEGER = r"^[-+]?[0-9]+$"
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
 _LONG = r"^[-+]?[0-9]{16,20}(\.[0-9]*)?$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -28,6 +28,7 @@ class CsvOptions(NamedTuple):
     decimal: str | None = None
     date_format: str | None = None
     skip_rows: int = 0
+    separator: str | None = None
 
 
 class BadCell(Exception):
@@ -80,14 +81,6 @@ def as_keys(cells: Any) -> Any:
     arrow, coded = pyarrow(), cells.combine_chunks().dictionary_encode()
     tidy = [unicodedata.normalize("NFC", key.strip()) or None for key in coded.dictionary.to_pylist()]
     return arrow.chunked_array([arrow.array(tidy, arrow.string()).take(coded.indices)])
-
-
-def in_number_order(labels: Labels) -> Labels:
-    """Text keys that are all integers, declared to sort as numbers. Other keys are returned as they are."""
-    distinct = set(labels.present().tolist()) if labels.family() == "text" else ()
-    if not distinct or not all(map(re.compile(r"[-+]?[0-9]{1,40}").fullmatch, distinct)):
-        return labels
-    return labels._replace(categories=objects(sorted(sorted(distinct), key=int)))
 
 
 def _refusal(cell: str, is_x: bool, mark: str | None) -> str:
@@ -154,7 +147,8 @@ class Cells:
         if rest is None or rest.null_count == len(rest):
             return parsed
         if pyarrow().types.is_floating(parsed.type):
-            return _with_long_numbers(parsed, self._checked(rest))
+            rest = self._checked(rest)
+            return _with_long_numbers(pyarrow("compute").coalesce(parsed, rest.cast("float64")), rest)
         if (row := _first(_present(rest).is_valid())) >= 0:
             raise BadCell(row, "does not match --date-format")
         return parsed
@@ -219,9 +213,9 @@ class Cells:
 
 def largest(floats: Any) -> float:
     """The largest magnitude, leaving out nulls and NaN."""
-    ends = (
-        end.reduce(c.to_numpy(zero_copy_only=False), initial=0) for c in floats.chunks for end in (np.fmin, np.fmax)
-    )
+    # Arrow's own `to_numpy` would import pandas, and lose a Ctrl-C that came meanwhile.
+    chunks = (np.frombuffer(c.buffers()[1], float, len(c), 8 * c.offset) for c in floats.drop_null().chunks if len(c))
+    ends = (end.reduce(chunk, initial=0) for chunk in chunks for end in (np.fmin, np.fmax))
     return max(map(abs, ends), default=0.0)
 
 

@@ -10,9 +10,9 @@ from .._extras import require
 from .batches import BATCH_BYTES, Batch, Wanted, pyarrow, rebatched
 from .csv_cells import EXACT_BELOW, BadCell, Cells, CsvOptions, as_keys, largest, shows_decimals
 from .csv_file import CsvFile, position, sql_text
+from .duckdb_rows import fetching
 from .request import Request
 
-_PIECE_ROWS = 1 << 17
 _MOST_THREADS = 4  # Each of DuckDB's holds its own buffers.
 _MEMORY_BYTES = 160_000_000  # Without a limit, DuckDB keeps buffers that it has finished with.
 _BYTES_PER_COLUMN = 500_000  # Wide files need more, for a vector of each column on each thread.
@@ -45,26 +45,29 @@ class _Scan:
             text, parsed, date_format = f"c{at}", f"parsed{i}", file.options.date_format
             if name == wanted.x and date_format:
                 self._outputs[parsed] = f"try_strptime(trim({text}), {sql_text(date_format)})"
-                self._leftovers[f"text{i}"] = f"CASE WHEN {parsed} IS NULL THEN {text} END"
+                # Whatever the format, DuckDB takes "infinity" and "epoch". For %Y, it takes "24" as the year 24.
+                is_date = f"year({parsed}) >= 100 AND {text} NOT ILIKE '%epoch%'"
+                self._leftovers[f"text{i}"] = f"CASE WHEN {is_date} THEN NULL ELSE {text} END"
             elif not (wanted.only_key(name) or file.options.decimal) and shows_decimals([row[at] for row in sample]):
                 self._outputs[parsed] = f"try_cast({text} AS DOUBLE)"
                 self._leftovers[f"text{i}"] = f"CASE WHEN abs({parsed}) < {EXACT_BELOW} THEN NULL ELSE {text} END"
                 self._floats[parsed] = at
             else:
-                self._outputs[f"text{i}"] = text
-        self._starts_plain = all((row[at] or "")[-1:].isdigit() for row in sample for at in self._floats.values())
+                self._outputs[f"text{i}"] = f"nullif({text}, '')"
+        self._starts_plain = not file.options.date_format and all(
+            (row[at] or "")[-1:].isdigit() for row in sample for at in self._floats.values()
+        )
 
     def _read(self, query: str, names: list[str]) -> Tables:
-        with contextlib.closing(self._file.database.sql(query).to_arrow_reader(_PIECE_ROWS)) as reader:
-            for _, table in rebatched(reader, reader.schema, names, self._rows, steady=False):
+        database = self._file.database
+        with fetching(database.sql(query), database.interrupt) as (schema, pieces):
+            for _, table in rebatched(pieces, schema, names, self._rows, steady=False):
                 yield dict(zip(names, table.columns))
 
     def _has_gaps(self, table: Table) -> bool:
         """Whether it may hold an empty row, or a cell that should have arrived as text."""
-        return (
-            all(column.null_count for column in table.values())
-            or any(column.null_count for name, column in table.items() if name.startswith("parsed"))
-            or any(largest(table[name]) >= EXACT_BELOW for name in self._floats)
+        return all(column.null_count for column in table.values()) or any(
+            table[name].null_count or largest(table[name]) >= EXACT_BELOW for name in self._floats
         )
 
     def tables(self) -> Tables:
@@ -82,12 +85,14 @@ class _Scan:
                     yield table
                 else:
                     return
-        filled = f"coalesce({', '.join(f'c{i}' for i in range(file.width))}) IS NOT NULL"  # Spreadsheets save ",,,".
+        cells = ", ".join(f"nullif(c{i}, '')" for i in range(file.width))
+        filled = f"coalesce({cells}) IS NOT NULL"  # Spreadsheets save ",,,".
         chosen = ", ".join([*names, *(f"{sql} AS {name}" for name, sql in self._leftovers.items())])
         query = f"SELECT {chosen} FROM (SELECT *, {outputs} FROM {file.rows(True)} WHERE {filled})"
         for table in self._read(query, [*names, *self._leftovers]):
-            done -= len(table[names[0]])  # Both reads cut the same tables. SQL's OFFSET would use one thread.
-            if done < 0:
+            if done:
+                done -= len(table[names[0]])  # Both reads cut the same tables. SQL's OFFSET would use one thread.
+            else:
                 yield table
 
 
@@ -134,7 +139,7 @@ class CsvReader:
         readers = {
             n: Cells(n not in wanted.numbers, self._options.decimal) for n in wanted.names if not wanted.only_key(n)
         }
-        with contextlib.closing(self._tables(file)) as tables:
+        with file.checking_gzip(), contextlib.closing(self._tables(file)) as tables:
             for table in tables:
                 values, keys = {}, {}
                 for i, column in enumerate(wanted.names):

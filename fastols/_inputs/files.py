@@ -20,6 +20,7 @@ _READERS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), parquet_batches),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), ipc_batches),
 }
+_PARQUET_CODEC = re.compile(r"(?<=\.parquet)\.(gzip|gz|snappy|zstd)$")  # It names the compression within the file.
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".zip", ".bz2", ".xz", ".zst")
 
 
@@ -28,8 +29,13 @@ class File(NamedTuple):
     name: str  # For messages: `path` may be a copy.
 
     @property
+    def reader(self) -> Any:
+        """None for CSV."""
+        return _READERS.get(Path(_PARQUET_CODEC.sub("", self.path.name.lower())).suffix)
+
+    @property
     def is_csv(self) -> bool:
-        return self.path.suffix.lower() not in _READERS
+        return self.reader is None
 
 
 class FileSet(NamedTuple):
@@ -109,7 +115,7 @@ class Files(Feed):
         files, before, rows = self._set.files, 0, 0
         with contextlib.closing(CsvReader(self._request, self._set.csv, threads)) as csv:
             for file, size in zip(files, self._sizes):
-                reader = _READERS.get(file.path.suffix.lower())
+                reader = file.reader
                 batches = reader(file.path, self._request, threads) if reader else csv.batches(file.path, file.name)
                 with naming(file.name):
                     for batch in batches:

@@ -6,6 +6,7 @@ import functools
 import itertools
 import numbers
 import operator
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -153,14 +154,28 @@ def _is_subsequence(some: NDArray, of: NDArray) -> bool:
     return all(item in remaining for item in some.tolist())
 
 
+def number_order(keys: NDArray) -> NDArray | None:
+    """The distinct keys, sorted as numbers, if all of them are text that spells an integer."""
+    items, spells_integer = keys.tolist(), re.compile(r"[-+]?[0-9]{1,40}").fullmatch
+    if not all(isinstance(key, str) and spells_integer(key) for key in items):
+        return None
+    return objects(sorted(sorted(set(items)), key=int))
+
+
 def _common_categories(parts: list[Labels], dtype: np.dtype) -> NDArray | None:
-    """The longest declared order, if every other agrees with it. Otherwise keys sort by value."""
+    """The longest declared order, if every other agrees with it; number order, if all are in it; or else none."""
     if any(part.categories is None for part in parts):
         return None
     distinct = {id(part.categories): part.categories for part in parts if part.categories is not None}
     with np.errstate(all="ignore"):
         *others, longest = sorted((order.astype(dtype, copy=False) for order in distinct.values()), key=len)
-    return longest if all(_is_subsequence(order, longest) for order in others) else None
+    if all(_is_subsequence(order, longest) for order in others):
+        return longest
+    union = number_order(np.concatenate([longest, *others])) if longest.dtype == object else None
+    if union is None:
+        return None
+    numbered = ([*map(int, order)] for order in (longest, *others))
+    return union if all(order == sorted(order) for order in numbered) else None
 
 
 def concatenate(parts: Sequence[Labels]) -> Labels:

@@ -120,6 +120,8 @@ def from_pyarrow(value: Any) -> Values:
     chunked = pyarrow.chunked_array([value]) if isinstance(value, pyarrow.Array) else value
     if not pyarrow.types.is_dictionary(chunked.type) or not chunked.num_chunks:
         return read_arrow(chunked) or from_sequence(chunked.to_pylist())
+    if pyarrow.types.is_string_view(chunked.type.value_type):  # Arrow can neither take from nor unify these.
+        chunked = chunked.cast(pyarrow.dictionary(chunked.type.index_type, "large_string", chunked.type.ordered))
     if chunked.num_chunks > 1 and any(chunk.dictionary.null_count for chunk in chunked.chunks):
         return from_pyarrow(chunked.cast(chunked.type.value_type))  # Arrow cannot unify such dictionaries.
     chunks = chunked.unify_dictionaries().chunks

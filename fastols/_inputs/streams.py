@@ -1,11 +1,11 @@
 """Arrow streams, Polars LazyFrames and DuckDB relations, read in batches."""
 
-import contextlib
 import json
 import sys
 from collections.abc import Iterator
 
 from .batches import Batch, Feed, Wanted, arrow_batches, pyarrow
+from .duckdb_rows import fetching
 from .request import Request
 
 
@@ -60,8 +60,13 @@ class Relation(Feed):
         wanted, relation = Wanted.of(self._request), self._request.data
         wanted.check(relation.columns)
         relation = relation.project(", ".join('"{}"'.format(name.replace('"', '""')) for name in wanted.names))
-        with contextlib.closing(pyarrow().RecordBatchReader.from_stream(relation)) as reader:
-            yield from arrow_batches(reader, reader.schema, self._request, "the DuckDB relation", steady=False)
+        for name, kind in zip(wanted.names, relation.types):
+            if str(kind) == "INTERVAL":
+                raise TypeError(f"{name!r} is an INTERVAL, which may count months: select its epoch(), in seconds")
+        # A relation has no public way to its connection. Without one, Ctrl-C waits for the next rows.
+        interrupt, _ = getattr(getattr(relation, "_con", None), "interrupt", lambda: None), pyarrow()
+        with fetching(relation, interrupt) as (schema, pieces):
+            yield from arrow_batches(pieces, schema, self._request, "the DuckDB relation", steady=False, enums=True)
 
 
 def open_stream(request: Request) -> Feed:
