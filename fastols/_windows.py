@@ -17,7 +17,7 @@ from ._inputs.column import Column
 from ._inputs.convert import as_column, as_values, library_of
 from ._inputs.durations import as_duration, is_duration
 from ._inputs.options import Options, flag, one_of, whole_number
-from ._inputs.request import Request, Selection, is_table, select
+from ._inputs.request import Request, Selection, select
 from ._kernels.finish import STATISTICS
 from ._results.fields import INTEGER_FIELDS, P_VALUES, checked_names
 from ._results.student import two_sided_p
@@ -164,11 +164,7 @@ def _request(x: Any, y: Any, on: Any, common: Common) -> Request:
     if unknown := common.keys() - Common.__annotations__.keys():
         known = ", ".join(Common.__annotations__)
         raise TypeError(f"unexpected argument {min(unknown)!r}; the shared ones are {known}")
-    data = common.get("data")
-    if data is not None and not is_table(data):
-        kind = f"{library_of(data)}.{type(data).__name__}".removeprefix("builtins.")
-        raise TypeError(f"moving fits need a table in memory as data, found {kind}: read, collect or compute it first")
-    return Request(x, y, data, common.get("by"), common.get("axis"), common.get("weights"), on)
+    return Request(x, y, common.get("data"), common.get("by"), common.get("axis"), common.get("weights"), on)
 
 
 def _kernel_names(names: tuple[str, ...]) -> list[str]:

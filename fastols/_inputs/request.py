@@ -161,12 +161,9 @@ def select(request: Request) -> Selection:
     if data is None and library_of(request.y) == "xarray" and is_table(request.y):
         data = request.y  # Its coordinates can then be named.
     if data is not None and not is_table(data):
-        kind = (
-            "path"
-            if isinstance(data, str | os.PathLike)
-            else f"{library_of(data)} {type(data).__name__}".removeprefix("builtins ")
-        )
-        raise TypeError(f"data must be a table in memory here, such as a DataFrame or a dict; found a {kind}")
+        kind = f"{library_of(data)} {type(data).__name__}".removeprefix("builtins ")
+        kind = "path" if isinstance(data, str | os.PathLike) else kind
+        raise TypeError(f"data must be a table in memory here, but found a {kind}: read, collect or compute it first")
     x, x_name = _resolve(data, request.x, "x")
     several = _is_name_list(request.y, data)
     ys = [_resolve(data, y, "y") for y in (request.y if several else [request.y])]
