@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from .._extras import require
-from .batches import BATCH_BYTES, Batch, Wanted, pyarrow, rebatched
+from .batches import Batch, Wanted, pyarrow, rebatched
 from .csv_cells import EXACT_BELOW, BadCell, Cells, CsvOptions, as_keys, largest, shows_decimals
 from .csv_file import CsvFile, position, sql_text
 from .duckdb_rows import fetching
 from .request import Request
 
+_BATCH_TEXT_BYTES = 24 << 20  # Tidying keys copies them, and several batches are in flight at once.
 _MOST_THREADS = 4  # Each of DuckDB's holds its own buffers.
-_MEMORY_BYTES = 160_000_000  # Without a limit, DuckDB keeps buffers that it has finished with.
+_MEMORY_BYTES = 50_000_000  # DuckDB keeps the buffers that it has finished with, until it reaches its limit.
+_BYTES_PER_THREAD = 30_000_000
 _BYTES_PER_COLUMN = 500_000  # Wide files need more, for a vector of each column on each thread.
 Table = dict[str, Any]
 Tables = Generator[Table, None, None]
@@ -31,13 +33,14 @@ class _Scan:
     cell that it cannot parse exactly arrives as text.
     """
 
-    def __init__(self, file: CsvFile, wanted: Wanted) -> None:
+    def __init__(self, file: CsvFile, wanted: Wanted, threads: int) -> None:
         first, *sample = file.head() or [()]
         header = [(cell or "").strip() for cell in first]
         positions = [position(name, header) for name in wanted.names]
         row_bytes = sum(len(row[at] or "") for row in sample for at in positions) // max(len(sample), 1)
-        self._file, self._rows = file, max(min(wanted.batch_rows, BATCH_BYTES // (row_bytes + 1)), 1)
-        file.database.execute(f"SET memory_limit = '{_MEMORY_BYTES + file.width * _BYTES_PER_COLUMN}B'").fetchall()
+        self._file, self._rows = file, max(min(wanted.batch_rows, _BATCH_TEXT_BYTES // (row_bytes + 1)), 1)
+        memory = _MEMORY_BYTES + threads * _BYTES_PER_THREAD + file.width * _BYTES_PER_COLUMN
+        file.database.execute(f"SET memory_limit = '{memory}B'").fetchall()
         self._outputs: dict[str, str] = {}
         self._leftovers: dict[str, str] = {}
         self._floats: dict[str, int] = {}  # With their positions in the file.
@@ -108,7 +111,8 @@ class CsvReader:
     """Reads any number of files on one connection, opened when first needed."""
 
     def __init__(self, request: Request, options: CsvOptions, threads: int) -> None:
-        self._request, self._wanted, self._options, self._threads = request, Wanted.of(request), options, threads
+        self._request, self._wanted, self._options = request, Wanted.of(request), options
+        self._threads = min(threads, _MOST_THREADS)
         self._database: Any = None
 
     def close(self) -> None:
@@ -119,9 +123,8 @@ class CsvReader:
         if not self._database:
             pyarrow()  # DuckDB needs it too, but would not say what installs it.
             settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
-            threads = min(self._threads, _MOST_THREADS)
             self._database = require("duckdb", "reading CSV").connect(
-                config={**settings, "threads": threads, "temp_directory": ""}
+                config={**settings, "threads": self._threads, "temp_directory": ""}
             )
             zone = ["TimeZone = 'UTC'"] if self._options.date_format else []
             for setting in ("enable_progress_bar = false", *zone):
@@ -130,7 +133,7 @@ class CsvReader:
 
     def _tables(self, file: CsvFile) -> Tables:
         try:
-            yield from _Scan(file, self._wanted).tables()
+            yield from _Scan(file, self._wanted, self._threads).tables()
         except _reader_errors() as error:
             raise file.explain(self._wanted.names, error) from None
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
-_PIECE_ROWS = 1 << 17
+_PIECE_ROWS = 1 << 15
 _WAIT_SECONDS = 0.05
 
 
