@@ -4,6 +4,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import polars_ols
 import scipy.special
 import scipy.stats
 
@@ -72,6 +73,8 @@ def grouped(rows, groups, kind="shuffled", container="Polars", n=8_000_000):
     if groups == 2000 and container == "pandas":
         each = lambda g: scipy.stats.linregress(g.x, g.y).slope if len(g) > 1 else np.nan  # noqa: E731
         calls["groupby.apply(linregress)"] = slow(lambda: (data.groupby("key").apply(each),))
+        line = polars_ols.compute_least_squares("y", "x", add_intercept=True, mode="coefficients").first()
+        calls["polars-ols"] = slow(lambda: frame.group_by("key").agg(slope=line.struct.field("x")))
     return calls
 
 

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 import polars as pl
 import scipy.stats
+import statsmodels.api as sm
 
 import fastols
 from fastols._engines import pool
@@ -54,6 +55,8 @@ def plain(rows, n, dtype="f8"):
         "Polars": lambda: polars_line(frame),
     }
     calls["SciPy"] = slow(lambda: tuple(scipy.stats.linregress(x, y)))
+    if n == 10**6:
+        calls["statsmodels"] = slow(lambda: (sm.OLS(y, sm.add_constant(x)).fit().params[1],))
     if n > 10**7:
         calls[FLOOR] = lambda: bare_read(x, y)
     return calls
