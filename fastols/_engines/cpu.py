@@ -20,6 +20,7 @@ from .._kernels.slots import SLOT
 from .._kernels.state import FIELDS, MISSING, N
 from . import pool
 from .grouping import Grouping
+from .keys import NOTHING
 from .partial import Partial, merge_by, merge_first_axis
 from .rows import Rows
 
@@ -158,6 +159,24 @@ def _one_series(column: Column, index: tuple[int, ...]) -> Column:
     return column._replace(shape=column.shape[:1], values=moved(column.values), mask=moved(column.mask))
 
 
+def _with_rows(states: NDArray, threads: int) -> NDArray:
+    def task(first: int, last: int) -> NDArray:
+        return first + np.logical_or(states[first:last, N], states[first:last, MISSING]).nonzero()[0]
+
+    return np.concatenate(pool.run_ranges(task, len(states), FIELDS * len(states), threads) or [NOTHING])
+
+
+def _taken(states: NDArray, used: NDArray) -> NDArray:
+    """states[used]. If that is nearly all, they move up in place: fresh memory costs more than the copy."""
+    if 8 * len(used) < 7 * len(states):
+        return states.take(used, 0)
+    for start in range(0, len(used), BLOCK):
+        part = used[start : start + BLOCK]
+        if part[-1] >= start + len(part):
+            states[start : start + len(part)] = states.take(part, 0)
+    return states[: len(used)]
+
+
 def _reduce_groups(rows: Rows, grouping: Grouping, threads: int) -> tuple[list[NDArray], NDArray]:
     """The states of each y, and the codes that they belong to."""
     if rows.width >= WIDTH or not rows.width:
@@ -167,11 +186,9 @@ def _reduce_groups(rows: Rows, grouping: Grouping, threads: int) -> tuple[list[N
     for y in rows.ys:
         triples = [[c and _one_series(c, index) for c in (rows.x, y, rows.weights)] for index in np.ndindex(others)]
         tables.append([_scatter(tuple(triple), grouping, threads) for triple in triples])  # type: ignore[arg-type]
-    first = tables[0][0]
     # Rows of weight 0 leave no trace in a state, yet their key occurs.
-    used = grouping.occurring() if rows.weights else np.flatnonzero(first[:, N] + first[:, MISSING])
-    leading = not len(used) or used[-1] < len(used)
-    picked = [[table[: len(used)] if leading else table.take(used, 0) for table in series] for series in tables]
+    used = grouping.occurring() if rows.weights else _with_rows(tables[0][0], threads)
+    picked = [[_taken(table, used) for table in series] for series in tables]
     return [np.stack(series, 1).reshape(len(used), *others, FIELDS) if others else series[0] for series in picked], used
 
 

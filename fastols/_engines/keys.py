@@ -88,10 +88,12 @@ def _ranges_of_keys(column: Column, threads: int) -> tuple[NDArray, bool]:
 
 def _compacted(digit: Digit, threads: int) -> Digit | None:
     """A dense digit without its unused codes, if those are more than half."""
-    span = digit.span
-    offsets = np.flatnonzero(occurring([digit], digit.size, digit.words.shape[0], threads)[:span])
-    if 2 * len(offsets) >= span:
-        return None
+    span, length = digit.span, digit.words.shape[0]
+    for rows in sorted({min(span, length), length}):  # Of shuffled keys, the first rows often show enough.
+        used = occurring([digit], digit.size, rows, threads)[:span]
+        if 2 * np.count_nonzero(used) >= span:
+            return None
+    offsets = np.flatnonzero(used)
     lookup = np.zeros(span + 1, np.int32)
     lookup[offsets], lookup[span] = np.arange(len(offsets)), len(offsets)
     labels = with_missing_last(_word_labels(offsets + digit.base, digit.words))
