@@ -59,7 +59,8 @@ def scan_words(first: int, last: int, column: NDArray, length: int, out: NDArray
             count = BLOCK if start + BLOCK < length else length - start
             words = read_words(start_of(column), start, count, buffer)
             for i in range(count):
-                low, high = (_HIGHEST if words[i] == null else words[i], _LOWEST if words[i] == null else words[i])
+                missing = -to_int(words[i] == null)  # By masks: the compiler doesn't vectorise a choice here.
+                low, high = words[i] & ~missing | _HIGHEST & missing, words[i] & ~missing | _LOWEST & missing
                 lowest, highest = low if low < lowest else lowest, high if high > highest else highest
         out[chunk, 0], out[chunk, 1] = lowest, highest
 

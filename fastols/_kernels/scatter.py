@@ -18,7 +18,7 @@ from .codes import read_codes
 from .columns import BLOCK, BUFFER, ROW_BUFFERS, STRIDE, Block, Rows, item, piece_of, read_rows, skipping
 from .compiler import inline, kernel, routine
 from .lanes import WIDTH, bits, changes, first_lanes, load_first, repeat
-from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
+from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
 from .slots import AHEAD, SLOT, Slots, fold, update_slots
 from .state import FIELDS, MISSING, WEIGHT, N, row_state
 from .tables import LANES_STATE, get, merge_into
@@ -87,7 +87,9 @@ def _from(block: Block, start: int) -> Block:
 
 
 @inline
-def _add_runs(x: Block, y: Block, w: Block, codes: Pointer, count: int, groups: int, states: Pointer) -> None:
+def _add_runs(
+    x: Block, y: Block, w: Block, codes: Pointer, count: int, groups: int, keys_ahead: int, states: Pointer
+) -> None:
     latest, stops, runs = scratch(LANES_STATE, np.float64), scratch(BLOCK, np.int64), 0
     for i in range(WIDTH):
         codes[count + i] = _NOBODY
@@ -99,6 +101,8 @@ def _add_runs(x: Block, y: Block, w: Block, codes: Pointer, count: int, groups: 
     start, previous = 0, _NOBODY
     for run in range(runs):
         code, stop = codes[start], stops[run]
+        for i in range(start, stop, WIDTH):
+            prefetch(keys_ahead + 8 * i)
         if 0 <= code < groups:
             guess = get(latest, 0, WIDTH).slope if code // NEIGHBOURS == previous // NEIGHBOURS else 0.0
             reduce_block(
@@ -169,10 +173,10 @@ def reduce_groups(
             if not owned:
                 continue
             x, y, w = read_rows(start_of(columns), Rows(0, start, count, 0, False), buffers, 8)
-            if long_runs:
-                _add_runs(x, y, w, codes, count, groups, table.states)
-                continue
             keys_ahead = piece_of(start_of(digits), start + count)[0] + (start + count) * digits[0, STRIDE]
+            if long_runs:
+                _add_runs(x, y, w, codes, count, groups, keys_ahead, table.states)
+                continue
             clean, spread = _all_usable(x, y, w, count), not (copies or any_busy) and 4 * runs < 3 * count
             picked = owned < count or spread or not clean
             if picked:
