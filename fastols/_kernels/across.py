@@ -20,7 +20,7 @@ from .columns import (
     series_offset,
     series_stride,
     skipping,
-)  # fmt: skip
+)
 from .compiler import inline, kernel, routine
 from .lanes import WIDTH, repeat, store
 from .memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of

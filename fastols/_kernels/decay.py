@@ -16,6 +16,7 @@ from .finish import SMALLEST_SQUARES
 from .lanes import WIDTH, Real, bits, load, muladd, store, where
 from .memory import Pointer, address, advance, prefetch, scratch, start_of
 from .state import FIELDS, FLOOR, State, add_point, empty_state, merge
+from .strip_results import record, write_results
 from .strips import (
     BEGIN,
     CARRY_NUMBER,
@@ -32,10 +33,8 @@ from .strips import (
     assign_lanes,
     make_job,
     read_lanes,
-    record,
     row_in_lanes,
-    write_results,
-)  # fmt: skip
+)
 from .tables import get, get_lanes, put, put_lanes
 
 WORK = SHARED_WORK + ROWS_SIZE

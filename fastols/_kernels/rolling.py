@@ -29,6 +29,7 @@ from .plans import (
 )
 from .ranges import range_state
 from .state import State, add_point, empty_state, merge
+from .strip_results import record, write_results
 from .strips import (
     BEGIN,
     COUNT,
@@ -45,10 +46,8 @@ from .strips import (
     assign_lanes,
     make_job,
     read_lanes,
-    record,
     row_in_lanes,
-    write_results,
-)  # fmt: skip
+)
 from .tables import LANES_STATE, get_lanes, put, put_lanes
 from .window_sums import LONGEST_HEAD, record_by_sums
 

@@ -30,7 +30,7 @@ from .lanes import (
     store,
     total,
     where,
-)  # fmt: skip
+)
 from .memory import Pointer, address, advance, pointer, prefetch, scratch, start_of, to_int
 from .packing import how_many, packed
 from .records import EDGES_PER_LAG, ROWS, SUMS, UU, UV, VV, edges, sum_edges

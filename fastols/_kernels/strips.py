@@ -1,4 +1,4 @@
-"""What all moving fits share: strips of results, eight at a time in lanes, read in and written out.
+"""What all moving fits share: strips of results, eight at a time in lanes, and reading their rows.
 
 A position is a row's place once the rows are sorted by group. A strip is up to STRIP consecutive positions of one
 group and one series. Each of eight strips takes a lane, so that Welford's update runs on all at once.
@@ -24,41 +24,14 @@ from .columns import (
     series_stride,
 )
 from .compiler import inline, routine
-from .finish import (
-    INTERCEPT,
-    OK,
-    SLOPE,
-    STATISTICS,
-    TOO_FEW_ROWS,
-    Covariance,
-    Line,
-    coefficient,
-    distance,
-    fitted,
-    residual,
-    settle,
-    statistic,
-)  # fmt: skip
-from .lanes import (
-    WIDTH,
-    Real,
-    load,
-    load_first,
-    load_square,
-    repeat,
-    store,
-    store_first,
-    store_square,
-    transpose,
-    where,
-)
+from .finish import INTERCEPT
+from .lanes import WIDTH, load, load_first, load_square, repeat, store, transpose
 from .memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
 from .state import State, row_state
-from .tables import LANES_STATE, get_lanes, put_lanes
+from .tables import LANES_STATE
 
 STRIP = 256
 SPAN = 512  # The most rows that a lane reads at once.
-FITTED, RESIDUAL = len(STATISTICS), len(STATISTICS) + 1
 
 # Each lane's integers, WIDTH apart: its series, its group's positions, and the positions to answer now and later.
 SERIES, BEGIN, END, FIRST, COUNT, STOP, CARRY_NUMBER = (WIDTH * i for i in range(7))
@@ -66,11 +39,9 @@ LANE_WORDS = 7 * WIDTH
 
 _PLANE = SPAN * WIDTH + WIDTH  # One field of the rows of eight lanes. The padding avoids cache aliasing.
 ROWS_SIZE = 5 * _PLANE
-_STAGING = 2 * (SPAN + WIDTH)
-_VALUES = STRIP * WIDTH + WIDTH
-SHARED_WORK = (WIDTH + 1) * _STAGING + ROWS_SIZE + 2 * _VALUES + STRIP * LANES_STATE
-_SQUARE = WIDTH * WIDTH
-_CACHED_STEPS = 32  # So many states stay in the first-level cache from one statistic to the next.
+STAGING = 2 * (SPAN + WIDTH)
+VALUES = STRIP * WIDTH + WIDTH
+SHARED_WORK = (WIDTH + 1) * STAGING + ROWS_SIZE + 2 * VALUES + STRIP * LANES_STATE
 
 
 class Job(NamedTuple):
@@ -102,8 +73,8 @@ class LaneRows(NamedTuple):
 @inline
 def make_job(columns: NDArray, order: int, grid: tuple, model: tuple, outputs: NDArray, work: Pointer) -> Job:
     """`grid` is (rows, series, across). Each output is laid out as (series, row), or (row, series) if `across`."""
-    for i in range(_STAGING):
-        work[WIDTH * _STAGING + i] = 0.0  # The low parts of lanes that have none.
+    for i in range(STAGING):
+        work[WIDTH * STAGING + i] = 0.0  # The low parts of lanes that have none.
     detailed = False
     for k in range(len(outputs)):
         detailed |= outputs[k, 0] > INTERCEPT
@@ -143,7 +114,7 @@ def _interleave(starts: Pointer, steps: int, out: Pointer) -> None:
 
 
 @inline
-def _side_by_side(lanes: Pointer) -> bool:
+def side_by_side(lanes: Pointer) -> bool:
     """Whether the lanes hold the same positions of eight consecutive series."""
     together = True
     for j in range(1, WIDTH):
@@ -177,7 +148,7 @@ def _read_field(
     none, ahead, has_low = pointer(0, np.float64), 0, False
     if not column[SIZE]:
         return none, none, ahead
-    adjacent = series_stride(column) == column[FLOAT_SIZE] > 0 and _side_by_side(lanes)
+    adjacent = series_stride(column) == column[FLOAT_SIZE] > 0 and side_by_side(lanes)
     for j in range(WIDTH - 1 if adjacent else 0):
         adjacent &= (
             series_offset(column, lanes[SERIES] + j + 1) - series_offset(column, lanes[SERIES] + j) == column[SIZE]
@@ -185,12 +156,12 @@ def _read_field(
     if adjacent:
         _copy_side_by_side(job, column, lanes, firsts[0], lasts[0], steps, out)
         return out, none, ahead
-    values_at, lows_at, zeros = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), advance(job.work, WIDTH * _STAGING)
+    values_at, lows_at, zeros = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), advance(job.work, WIDTH * STAGING)
     for j in range(WIDTH):
         first = firsts[j] if firsts[j] > lanes[BEGIN + j] else lanes[BEGIN + j]
         last = lasts[j] if lasts[j] < lanes[END + j] else lanes[END + j]
         before, count = (first - firsts[j], last - first) if last > first else (0, 0)
-        values, lows = advance(job.work, j * _STAGING), advance(job.work, j * _STAGING + SPAN + WIDTH)
+        values, lows = advance(job.work, j * STAGING), advance(job.work, j * STAGING + SPAN + WIDTH)
         lows_at[j] = address(zeros) >> 3
         if count:
             rows = Rows(lanes[SERIES + j], first, count, job.order, False)
@@ -234,105 +205,3 @@ def row_in_lanes(rows: LaneRows, step: int) -> State:
         lanes_at(rows.y_low, step * WIDTH, 0.0),
         lanes_at(rows.weights, step * WIDTH, 1.0),
     )
-
-
-@inline
-def _areas(job: Job) -> tuple[Pointer, Pointer, Pointer]:
-    """Room for the results' own rows, for two statistics, and for the results' states."""
-    own = advance(job.work, (WIDTH + 1) * _STAGING)
-    return own, advance(own, ROWS_SIZE), advance(own, ROWS_SIZE + 2 * _VALUES)
-
-
-@inline
-def _line(job: Job, state: State) -> Line:
-    s = settle(state, job.intercept, False)
-    status = where(state.n < job.min_periods, TOO_FEW_ROWS, s.status)
-    return Line(status, s.df, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss, s.centre_weight)
-
-
-@inline
-def record_line(job: Job, step: int, slope: Real, intercept: Real) -> None:
-    """Take each lane's step-th result, for a job that is not `detailed`."""
-    values = _areas(job)[1]
-    store(values, step * WIDTH, slope)
-    store(values, _VALUES + step * WIDTH, intercept)
-
-
-@inline
-def record(job: Job, step: int, state: State) -> None:
-    """Take the state of each lane's step-th result."""
-    if job.detailed:
-        put_lanes(_areas(job)[2], step, state)
-    else:
-        line = _line(job, state)
-        slope, intercept = coefficient(SLOPE, line, job.unit), coefficient(INTERCEPT, line, job.unit)
-        record_line(job, step, where(line.status == OK, slope, nan), where(line.status == OK, intercept, nan))
-
-
-@routine
-def _compute(job: Job, which: int, own: LaneRows, first: int, last: int) -> None:
-    out_of_line()
-    _, values, states = _areas(job)
-    for step in range(first, last):
-        state = get_lanes(states, step)
-        line = _line(job, state)
-        if which < FITTED:
-            value = statistic(which, state, line, Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df), job.unit)
-        else:
-            dx = distance(line, load(own.x, step * WIDTH), lanes_at(own.x_low, step * WIDTH, 0.0))
-            miss = residual(line, dx, load(own.y, step * WIDTH), lanes_at(own.y_low, step * WIDTH, 0.0))
-            value = where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan)
-        store(values, step * WIDTH, value)
-
-
-@inline
-def _write_side_by_side(job: Job, lanes: Pointer, values: Pointer, first: int, last: int, out: Pointer) -> None:
-    for step in range(first, last):
-        at = row_at(job.order, lanes[FIRST] + step) * job.row_step + lanes[SERIES]
-        prefetch(address(out) + 8 * at + 128)
-        store(out, at, load(values, step * WIDTH))
-
-
-@inline
-def _write_by_lane(job: Job, lanes: Pointer, values: Pointer, first: int, last: int, out: Pointer) -> None:
-    starts, turned = scratch(WIDTH, np.int64), scratch(_SQUARE, np.float64)
-    for j in range(WIDTH):
-        starts[j] = j * WIDTH
-    for step in range(first, last, WIDTH):
-        store_square(turned, starts, 0, transpose(load_square(values, starts, step * WIDTH)))
-        for j in range(WIDTH):
-            position, count = lanes[FIRST + j] + step, lanes[COUNT + j] - step
-            series = advance(out, lanes[SERIES + j] * job.series_step)
-            if job.row_step == 1 and not job.order:
-                prefetch(address(series) + 8 * position + 256)
-                store_first(series, position, load(turned, j * WIDTH), count)
-            else:
-                for i in range(count if count < WIDTH else WIDTH):
-                    series[row_at(job.order, position + i) * job.row_step] = turned[j * WIDTH + i]
-
-
-@routine
-def write_results(job: Job, lanes: Pointer, steps: int) -> None:
-    """Write what `record` took to each lane's positions FIRST..FIRST + COUNT."""
-    out_of_line()
-    room, values, _ = _areas(job)
-    own, needs_own = LaneRows(room, room, room, room, room, 0, 0), False
-    for k in range(job.output_count):
-        needs_own |= job.outputs[2 * k] >= FITTED
-    if needs_own:
-        lasts = scratch(WIDTH, np.int64)
-        for j in range(WIDTH):
-            lasts[j] = lanes[FIRST + j] + lanes[COUNT + j]
-        own = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, room)
-    together, chunk = job.series_step == 1 and _side_by_side(lanes), _CACHED_STEPS if job.detailed else STRIP
-    for first in range(0, steps, chunk):
-        last = first + chunk if first + chunk < steps else steps
-        for k in range(job.output_count):
-            which, out = job.outputs[2 * k], pointer(job.outputs[2 * k + 1], np.float64)
-            if job.detailed:
-                _compute(job, which, own, first, last)
-            found = values if job.detailed else advance(values, which * _VALUES)
-            if together:
-                _write_side_by_side(job, lanes, found, first, last, out)
-            else:
-                _write_by_lane(job, lanes, found, first, last, out)

@@ -14,7 +14,8 @@ from .finish import LARGEST_SQUARES, SMALLEST_SQUARES
 from .lanes import ALL, WIDTH, Real, Truth, bits, gather, load, mask_of, muladd, repeat, store, where
 from .memory import Pointer, address, advance, out_of_line, prefetch
 from .plans import SHORT_MIDDLE, TAIL_PIVOTS
-from .strips import STRIP, Job, LaneRows, record_line
+from .strip_results import record_line
+from .strips import STRIP, Job, LaneRows
 from .tables import LANES_STATE, get_lanes
 
 LONGEST_HEAD = STRIP + SHORT_MIDDLE
