@@ -128,3 +128,8 @@ def test_names_and_keys_stay_text(grouped):
 def test_wide_and_combining_characters_keep_the_columns_aligned():
     lines = fastols.fit([1, 2] * 3, [1, 2] * 3, by=np.repeat(["abcd", "cafe\u0301", "東京"], 2)).summary().splitlines()
     assert lines[3].removeprefix("abcd") == lines[4].removeprefix("cafe\u0301") == lines[5].removeprefix("東京")
+
+
+def test_a_fit_without_an_answer_has_no_degrees_of_freedom():
+    text = fastols.fit([1, 2, 3, None], [1, 2, 4, 3], nan_policy="propagate").summary()
+    assert "on NaN degrees of freedom" in text

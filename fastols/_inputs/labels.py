@@ -118,7 +118,8 @@ def with_missing_last(labels: Labels) -> Labels:
 
 def common_family(a: str | None, b: str | None) -> str | None:
     if a and b and a != b:
-        raise ValueError(f"cannot mix keys that are {a} with keys that are {b}")
+        hint = " (those read from CSV are text: convert the others with .astype(str))" if "text" in (a, b) else ""
+        raise ValueError(f"cannot mix keys that are {a} with keys that are {b}{hint}")
     return a or b
 
 

@@ -141,7 +141,8 @@ def _new_x(x: Any, meaning: Meaning, threads: int) -> Column:
         words = {"levels": "text or categories"}
         raise TypeError(f"this fit's x holds {meaning.x_kind}, but the new x holds {words.get(kind, kind)}")
     if (found.zone is None) != (meaning.zone is None):
-        raise ValueError("cannot mix dates with a time zone and dates without one")
+        hint = "; for dates in UTC, as crossing gives them, pass pd.to_datetime(x, utc=True)" if meaning.zone else ""
+        raise ValueError(f"cannot mix dates with a time zone and dates without one{hint}")
     return column
 
 

@@ -104,9 +104,9 @@ def _coefficients(fields: Fields) -> Table:
 
 def _quality(fields: Fields) -> list[str]:
     df, status = _number(fields["df"], 15 if fields["df"] % 1 == 0 else 4), STATUSES[fields["status"]]
-    sigma_df = fields["n"] - 1 - fields.model.options.intercept
+    sigma_df = fields["n"] - 1 - fields.model.options.intercept if status == "ok" else "NaN"
     return [
-        f"Residual standard error: {_number(fields['sigma'])} on {max(sigma_df, 0)} degrees of freedom",
+        f"Residual standard error: {_number(fields['sigma'])} on {sigma_df} degrees of freedom",
         f"Multiple R-squared: {_number(fields['r2'])},  Adjusted R-squared: {_number(fields['adj_r2'])}",
         f"F-statistic: {_number(fields['f'])} on 1 and {df} DF,  p-value: {_p_value(fields['slope_pvalue'])}",
         *([] if status == "ok" else [f"No answer: {status}."]),
