@@ -18,7 +18,7 @@ from ._engines.evaluation import Model, statistics
 from ._engines.plain import fit_plain
 from ._engines.pool import thread_count
 from ._engines.sources import InMemory
-from ._inputs.convert import as_values, is_on_gpu
+from ._inputs.convert import refuse_gpu
 from ._inputs.options import Options, one_of
 from ._inputs.request import Request
 from ._kernels import finish
@@ -76,8 +76,7 @@ def _one_sided(two_sided: Any, t: Any, side: int) -> Any:
 
 
 def _on_host(value: Any) -> NDArray:
-    if is_on_gpu(value):
-        as_values(value)  # Raises, where NumPy might copy the rows unasked.
+    refuse_gpu(value)  # NumPy might copy the rows unasked.
     return np.asanyarray(value)
 
 

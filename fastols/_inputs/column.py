@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .._kernels import columns as layout
 from .._kernels import readers
 from .._kernels.compiler import callback
+from .._kernels.memory import ARRAY_FIELDS
 
 Reader = tuple[Callable[..., int], str]  # The arguments of `callback`, which compiles on first use.
 
@@ -53,7 +54,7 @@ class Column(NamedTuple):
 
 def address_of(array: NDArray) -> int:
     """Like `array.ctypes.data`, ten times faster: the data pointer opens NumPy's C struct."""
-    return ctypes.c_void_p.from_address(id(array) + object.__basicsize__).value or 0
+    return ctypes.c_void_p.from_address(id(array) + ARRAY_FIELDS).value or 0
 
 
 def gatherer(size: int) -> Reader:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .convert import library_of
-from .request import Names
+from .request import Names, name_of
 
 
 def _of_list(values: list[Any]) -> Any:
@@ -49,15 +49,10 @@ def _identify(kind: type) -> tuple[str, str]:
     return kind.__module__.partition(".")[0], kind.__name__
 
 
-def _name(column: Any, default: str) -> str:
-    name = getattr(column, "name", None)
-    return name if isinstance(name, str) and name else default
-
-
 def plain_pair(x: Any, y: Any, data: Any, longest: int) -> tuple[Any, Any, Names] | None:
     """x and y as arrays, and their names, as `request.select` would give them."""
     if data is None:
-        x_name, y_name = _name(x, "x"), _name(y, "y")
+        x_name, y_name = name_of(x, "x"), name_of(y, "y")
     elif type(x) is type(y) is str and _identify(data.__class__) in _TABLES:
         try:
             x_name, y_name, x, y = x, y, data[x], data[y]

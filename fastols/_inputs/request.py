@@ -104,14 +104,18 @@ def _pick(data: Any, name: Any) -> Any:
     return column
 
 
+def name_of(column: Any, default: str) -> str:
+    name = getattr(column, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
 def _resolve(data: Any, argument: Any, default: str) -> tuple[Any, str]:
     """A column and its name."""
     if data is not None and isinstance(argument, str | int):
         return _pick(data, argument), str(argument)
     if isinstance(argument, str):
         raise ValueError(f"{argument!r} names a column, so pass the table as data=")
-    name = getattr(argument, "name", None)
-    return argument, name if isinstance(name, str) and name else default
+    return argument, name_of(argument, default)
 
 
 def _is_name_list(argument: Any, data: Any) -> bool:

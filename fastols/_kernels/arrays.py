@@ -12,10 +12,9 @@ from .columns import ADDRESS, BLOCK, COLUMN, SIZE, STRIDE
 from .compiler import inline, kernel
 from .evaluate import evaluate_blocks
 from .finish import headline
-from .memory import Pointer, advance, pointer, scratch, start_of, to_int
+from .memory import ARRAY_FIELDS, Pointer, advance, pointer, scratch, start_of, to_int
 
 _THREE_COLUMNS = 3 * COLUMN
-_ARRAY_FIELDS = object.__basicsize__  # Where NumPy's C struct keeps (data, ndim, shape, strides).
 
 
 @inline
@@ -25,7 +24,7 @@ def _describe(column: Pointer, array: int, template: int) -> None:
     if template:
         for word in range(COLUMN):
             column[word] = pointer(template, np.int64)[word]
-        fields = pointer(array + _ARRAY_FIELDS, np.int64)
+        fields = pointer(array + ARRAY_FIELDS, np.int64)
         column[ADDRESS], column[STRIDE] = fields[0], pointer(fields[3], np.int64)[0]
 
 

@@ -109,20 +109,34 @@ def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: Guess) -> tuple[
     return a, seen
 
 
+@inline
+def are_plain(x: Block, y: Block, w: Block) -> bool:
+    return not address(x.low) | address(y.low) | address(w.values)
+
+
+@inline
+def as_plain(x: Block, y: Block) -> tuple[Block, Block, Block]:
+    """Blocks that `are_plain`, in a form that lets the compiler drop the weights and the low parts."""
+    none = pointer(0, np.float64)
+    return (
+        Block(x.values, none, x.step, x.ahead, x.ahead_step, x.narrow),
+        Block(y.values, none, y.step, y.ahead, y.ahead_step, y.narrow),
+        Block(none, none, 0, 0, 0, False),
+    )
+
+
 @routine
 def _sum_plain_steps(x: Block, y: Block, steps: int, x0: Real, y0: Real, slope: Real) -> tuple[_Sums, _Seen]:
     """Most blocks have no weights and no low parts. As constants, those drop out of this copy of the loop."""
     out_of_line()
-    none, zero = pointer(0, np.float64), repeat(0.0)
-    x = Block(x.values, none, x.step, x.ahead, x.ahead_step, x.narrow)
-    y = Block(y.values, none, y.step, y.ahead, y.ahead_step, y.narrow)
-    return _sum_steps(x, y, Block(none, none, 0, 0, 0, False), steps, Guess(x0, zero, y0, zero, slope))
+    (x, y, w), zero = as_plain(x, y), repeat(0.0)
+    return _sum_steps(x, y, w, steps, Guess(x0, zero, y0, zero, slope))
 
 
 @inline
 def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Guess) -> tuple[_Sums, _Seen]:
     steps = count if across else count >> 3
-    if address(w.values) | address(x.low) | address(y.low) | bits(either(guess.x_low, guess.y_low) != 0.0):
+    if not are_plain(x, y, w) or bits(either(guess.x_low, guess.y_low) != 0.0):
         a, seen = _sum_steps(x, y, w, steps, guess)
     else:
         a, seen = _sum_plain_steps(x, y, steps, guess.x, guess.y, guess.slope)

@@ -9,6 +9,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 Pointer = Any
+ARRAY_FIELDS = object.__basicsize__  # Where a NumPy array's C struct keeps (data, ndim, shape, strides).
 to_int: Any = np.int64  # A cast inside kernels, where `int` is that type too.
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

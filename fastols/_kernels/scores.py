@@ -9,7 +9,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import block_values
+from .blocks import are_plain, as_plain, block_values
 from .columns import BLOCK, ROW_BUFFERS, Block, Rows, read_rows
 from .compiler import inline, kernel
 from .finish import OK, Line, distance, residual, settle, sigma
@@ -159,22 +159,6 @@ def _add_boxes(u: Pointer, v: Pointer, count: int, span: int, carry: tuple, reco
         box_u, box_v = repeat(lane(a, rest - 1)), repeat(lane(b, rest - 1))
     _add_totals(record, sums)
     return box_u, box_v
-
-
-@inline
-def are_plain(x: Block, y: Block, w: Block) -> bool:
-    return not address(x.low) | address(y.low) | address(w.values)
-
-
-@inline
-def as_plain(x: Block, y: Block) -> tuple[Block, Block, Block]:
-    """Blocks that `are_plain`, in a form that lets the compiler drop the weights and the low parts."""
-    none = pointer(0, np.float64)
-    return (
-        Block(x.values, none, x.step, x.ahead, x.ahead_step, x.narrow),
-        Block(y.values, none, y.step, y.ahead, y.ahead_step, y.narrow),
-        Block(none, none, 0, 0, 0, False),
-    )
 
 
 @inline

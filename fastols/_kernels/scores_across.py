@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .across import STRIP, TILE_ROWS, eight_of, read_tile
+from .blocks import are_plain, as_plain
 from .columns import COLUMN, STRIDE, Block, Rows
 from .compiler import inline, kernel
 from .lanes import ALL, WIDTH, Truth, bits, load, load_square, store, transpose, where
 from .memory import Pointer, advance, scratch, start_of, to_int
 from .records import ROWS, UU, UV, VV
-from .scores import LINE, are_plain, as_plain, no_boxes, plus_box, score
+from .scores import LINE, no_boxes, plus_box, score
 
 MOST_LAGS = 32  # A missing row costs a step for each lag.
 _PAIR = 2 * WIDTH
