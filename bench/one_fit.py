@@ -11,7 +11,7 @@ import scipy.stats
 import statsmodels.api as sm
 
 import fastols
-from fastols._engines import pool
+from fastols._compile import pool
 
 from .table import FLOOR, OURS, line_data, read, slow, workload
 

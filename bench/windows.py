@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import fastols
-from fastols._results.window_fits import WINDOW_FIELDS
+from fastols._windows.window_fits import WINDOW_FIELDS
 
 from .table import OURS, line_data, workload
 

@@ -7,22 +7,22 @@ __all__ = ["Accumulator", "Fit", "WindowFits", "ewm", "expanding", "fit", "linre
 
 if TYPE_CHECKING:
     from ._accumulator import Accumulator, merge
-    from ._api import fit
+    from ._fit import fit
     from ._linregress import linregress
     from ._results.fit import Fit
-    from ._results.window_fits import WindowFits
-    from ._windows import ewm, expanding, rolling
+    from ._windows.calls import ewm, expanding, rolling
+    from ._windows.window_fits import WindowFits
 else:
     _HOMES = {
         "Accumulator": "_accumulator",
         "merge": "_accumulator",
-        "fit": "_api",
+        "fit": "_fit",
         "linregress": "_linregress",
         "Fit": "_results.fit",
-        "WindowFits": "_results.window_fits",
-        "ewm": "_windows",
-        "expanding": "_windows",
-        "rolling": "_windows",
+        "WindowFits": "_windows.window_fits",
+        "ewm": "_windows.calls",
+        "expanding": "_windows.calls",
+        "rolling": "_windows.calls",
     }
 
     def __getattr__(name: str) -> Any:

@@ -7,20 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._engines.backlog import Backlog, plain_form
-from ._engines.dispatch import open_source
-from ._engines.evaluation import Model
-from ._engines.moments import partial_from_moments
-from ._engines.partial import Partial
-from ._engines.plain import MEANINGS, fit_plain
-from ._engines.pool import thread_count
-from ._inputs.options import Options
-from ._inputs.request import Request
-from ._kernels.finish import OK
-from ._kernels.state import State
-from ._results import storage
+from ._columns.options import Options
+from ._columns.request import Request
+from ._compile.pool import thread_count
+from ._math.finish import OK
+from ._math.state import State
+from ._reduce.plain import PLAIN_METADATA, fit_plain
+from ._results.errors import answered
 from ._results.fit import Fit
-from ._results.verdict import answered
+from ._sources.backlog import Backlog, plain_form
+from ._sources.dispatch import open_source
+from ._sources.moments import table_from_moments
+from ._states.model import Model
+from ._states.table import StateTable
+from ._storage import archive
 
 
 class Accumulator:
@@ -29,7 +29,7 @@ class Accumulator:
     def __init__(self, *, intercept: bool = True, per: Any = None, nan_policy: str = "omit") -> None:
         self._options = Options.checked(intercept, per, nan_policy)
         self._backlog = Backlog()
-        self._merged: tuple[Backlog, Partial] | None = None  # The last `_whole`, and what it was of.
+        self._merged: tuple[Backlog, StateTable] | None = None  # The last `_whole`, and what it was of.
         self._lock = threading.Lock()
 
     def update(
@@ -49,7 +49,7 @@ class Accumulator:
         if data is None and by is None and axis is None and threads is None and not self._options.per:
             answer = fit_plain(x, y, weights)
             if answer and answer[0][0] == OK and (self._options.nan_policy != "raise" or not State(*answer[1]).missing):
-                return self._add(Partial(np.array(answer[1]), (), MEANINGS[weights is not None]), 1)
+                return self._add(StateTable(np.array(answer[1]), (), PLAIN_METADATA[weights is not None]), 1)
         form = None
         if (
             data is None
@@ -66,20 +66,20 @@ class Accumulator:
         threads, source = thread_count(threads), open_source(Request(x, y, data, by, axis, weights))
         return self._add(source.reduce(self._options, threads), threads, form)
 
-    def _add(self, partial: Partial, threads: int, form: Any = None) -> Self:
+    def _add(self, table: StateTable, threads: int, form: Any = None) -> Self:
         with self._lock:
-            self._backlog, self._merged = self._backlog.plus(partial, threads, form), None
+            self._backlog, self._merged = self._backlog.plus(table, threads, form), None
         return self
 
-    def _whole(self) -> Partial:
+    def _whole(self) -> StateTable:
         """The backlog stays as it is, so that reading between updates changes no bit of a later result."""
         backlog, merged = self._backlog, self._merged
         if merged is None or merged[0] is not backlog:
             merged = self._merged = backlog, backlog.settled().whole(thread_count(None))
         return merged[1]
 
-    def _contents(self) -> Partial | None:
-        return self._whole() if self._backlog.pile.parts else None
+    def _contents(self) -> StateTable | None:
+        return self._whole() if self._backlog.queue.parts else None
 
     def fit(self) -> Fit:
         """The fit of the rows so far. More may be added afterwards."""
@@ -93,18 +93,18 @@ class Accumulator:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned file, atomically and without pickle."""
-        storage.save(path, self._options, self._contents())
+        archive.save(path, self._options, self._contents())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. A damaged or newer file is a ValueError."""
-        return cls._holding(*storage.load(path))
+        return cls._holding(*archive.load(path))
 
     @classmethod
-    def _holding(cls, options: Options, partial: Partial | None) -> Self:
+    def _holding(cls, options: Options, table: StateTable | None) -> Self:
         accumulator = cls()
         accumulator._options = options
-        return accumulator if partial is None else accumulator._add(partial, 1)
+        return accumulator if table is None else accumulator._add(table, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._holding, (self._options, self._contents())
@@ -115,7 +115,7 @@ class Accumulator:
 
         It is only as accurate as they are: its RSS is a difference, clamped at 0.
         """
-        return cls._holding(Options(), partial_from_moments(n, mean_x, mean_y, sxx, sxy, syy, keys))
+        return cls._holding(Options(), table_from_moments(n, mean_x, mean_y, sxx, sxy, syy, keys))
 
     @property
     def keys(self) -> Any:
@@ -124,8 +124,8 @@ class Accumulator:
 
     def _sum(self, formula: Any) -> Any:
         """`formula` of the states, with x in units of `per`."""
-        states, _, meaning = self._whole()
-        s, unit = State(*np.moveaxis(states, -1, 0)), self._options.unit(meaning.x_kind)
+        states, _, metadata = self._whole()
+        s, unit = State(*np.moveaxis(states, -1, 0)), self._options.unit(metadata.x_kind)
         with np.errstate(all="ignore"):
             value = formula(s._replace(x=s.x / unit, sxx=s.sxx / unit / unit, slope=s.slope * unit))
         return value if value.ndim else value.item()

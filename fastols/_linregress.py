@@ -14,17 +14,18 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 from scipy.special.cython_special import stdtr  # For one value, three times as fast as the ufunc.
 
-from ._engines.evaluation import Model, statistics
-from ._engines.plain import fit_plain
-from ._engines.pool import thread_count
-from ._engines.sources import InMemory
-from ._inputs.convert import refuse_gpu
-from ._inputs.options import Options, one_of
-from ._inputs.request import Request
-from ._kernels import finish
-from ._kernels.slope_test import REPORTED, report
-from ._kernels.state import MISSING
+from ._columns.convert import refuse_gpu
+from ._columns.options import Options, one_of
+from ._columns.request import Request
+from ._compile.pool import thread_count
+from ._math import finish
+from ._math.slope_test import REPORTED, report
+from ._math.state import MISSING
+from ._reduce.plain import fit_plain
+from ._results.evaluation import statistics
 from ._results.student import two_sided_p
+from ._sources.source import InMemory
+from ._states.model import Model
 
 _SIDES = {"two-sided": 0, "less": -1, "greater": 1}
 _POLICIES = ("propagate", "omit", "raise")
@@ -116,8 +117,8 @@ def _samples(x: NDArray, y: NDArray, axis: Any) -> tuple[NDArray, NDArray, tuple
 
 def _fitted(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
     """Each slice's REPORTED statistics, n and status, without its missing rows; and whether it had any."""
-    partial = InMemory(Request(x, y, axis=-1)).reduce(Options(), thread_count(None))
-    return statistics(Model(partial), (*REPORTED, finish.COUNT, finish.STATUS)), partial.states[..., MISSING] > 0
+    table = InMemory(Request(x, y, axis=-1)).reduce(Options(), thread_count(None))
+    return statistics(Model(table), (*REPORTED, finish.COUNT, finish.STATUS)), table.states[..., MISSING] > 0
 
 
 def _usable(x: NDArray, y: NDArray, slices: NDArray) -> list[Any]:

@@ -20,10 +20,9 @@ from pytest import approx
 
 import fastols
 from fastols import Accumulator
-from fastols._engines import partial
-
-from .hard_data import KINDS, hard_rows, hard_weights
-from .reference import MANY_FITS, assert_exact
+from fastols._states import queue
+from tests.hard_data import KINDS, hard_rows, hard_weights
+from tests.reference import MANY_FITS, assert_exact
 
 X, Y = np.random.default_rng(0).normal(size=(2, 60))
 KEYS = np.array(list("cab" * 20))
@@ -57,9 +56,9 @@ def test_a_long_run_of_single_rows():
     assert_exact(accumulator.fit(), x, y)
 
 
-@pytest.mark.parametrize("slack", [0, partial._SLACK])
+@pytest.mark.parametrize("slack", [0, queue._SLACK])
 def test_new_keys_in_later_chunks(monkeypatch, slack):
-    monkeypatch.setattr(partial, "_SLACK", slack)
+    monkeypatch.setattr(queue, "_SLACK", slack)
     (x, y), accumulator = hard_rows("nanoseconds", 700), Accumulator()
     keys = [None if i % 50 == 7 else f"k{-i // 40}" for i in range(700)]
     for i in range(0, 700, 10):

@@ -15,10 +15,9 @@ from pytest import approx
 from scipy import stats
 
 import fastols
-from fastols._engines import levels
+from fastols._keys import levels
 from fastols._results.fields import FIELD_NAMES
-
-from .reference import assert_exact
+from tests.reference import assert_exact
 
 K, Y, SLOPE = np.array([1, 2, 4, 7, 9]), np.array([2, 3, 7, 11, 12]), 150 / 113
 NAN, INF = math.nan, math.inf

@@ -1,4 +1,4 @@
-"""Imports point one way: public calls, results, engines, inputs, kernels."""
+"""Imports point one way: each package imports only those before it in LAYERS."""
 
 import ast
 import graphlib
@@ -8,7 +8,10 @@ from pathlib import Path
 import fastols
 
 PACKAGE = Path(fastols.__file__).parent
-LAYERS = {"_extras": 0, "_atomic": 0, "_kernels": 1, "_inputs": 2, "_engines": 3, "_results": 4}
+LAYERS = [
+    "_extras", "_atomic", "_compile", "_math", "_columns", "_keys", "_states", "_reduce", "_sources", "_robust",
+    "_storage", "_results", "_windows",
+]  # fmt: skip
 MODULES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 
 
@@ -20,7 +23,8 @@ def imports_of(module):
 
 
 def layer(module):
-    return LAYERS.get(module.split(".")[1], 5)
+    package = module.split(".")[1]
+    return LAYERS.index(package) if package in LAYERS else len(LAYERS)
 
 
 def test_imports_point_one_way_without_cycles():

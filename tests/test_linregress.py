@@ -17,10 +17,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from fastols import linregress
-from fastols._engines import plain
-
-from . import reference
-from .hard_data import hard_rows
+from fastols._reduce import plain
+from tests import reference
+from tests.hard_data import hard_rows
 
 needs_scipy = pytest.mark.skipif(
     not scipy.__version__.startswith("1.17."), reason="other versions of SciPy treat the special cases differently"

@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastols
-
-from .hard_data import KINDS, hard_rows, hard_weights, with_gaps
-from .reference import MANY_FITS, assert_exact
+from tests.hard_data import KINDS, hard_rows, hard_weights, with_gaps
+from tests.reference import MANY_FITS, assert_exact
 
 
 def in_pieces(table):

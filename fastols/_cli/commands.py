@@ -10,17 +10,18 @@ from pathlib import Path
 
 from .._accumulator import Accumulator
 from .._accumulator import merge as merge_accumulators
-from .._engines.evaluation import Model
-from .._engines.pool import thread_count
-from .._engines.robust import Robust, with_robust_errors
-from .._engines.stream import StreamSource
-from .._inputs.csv_cells import CsvOptions
-from .._inputs.csv_file import open_text
-from .._inputs.files import File, FileSet, expand, naming
-from .._inputs.options import Options
-from .._inputs.request import Request
+from .._columns.options import Options
+from .._columns.request import Request
+from .._compile.pool import thread_count
+from .._results.errors import answered
 from .._results.fit import Fit
-from .._results.verdict import answered
+from .._robust.covariance import Robust, with_robust_errors
+from .._sources.files.csv_cells import CsvOptions
+from .._sources.files.csv_file import open_text
+from .._sources.files.paths import File, FileSet, expand
+from .._sources.streams.batches import naming
+from .._sources.streams.source import StreamSource
+from .._states.model import Model
 from . import output, picture
 
 _SHARD_STATUSES = ("too_few_rows", "constant_x")  # Other shards may make up for these.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs.labels import Labels
+from .._columns.labels import Labels
 from .._results import summary
 from .._results.fields import FIELD_NAMES
 from .._results.fit import Fit
@@ -43,7 +43,7 @@ def _field(name: str, values: NDArray) -> list[Any]:
 def _columns(fit: Fit, names: tuple[str, ...]) -> Iterator[tuple[dict[str, list[Any]], dict[str, list[Any]]]]:
     """The keys and the fields of a few thousand fits at a time; once even if there are none."""
     fit._fields.compute(names)
-    keys = {name: _keys(labels) for name, labels in label_columns(fit._model.partial, names).items()}
+    keys = {name: _keys(labels) for name, labels in label_columns(fit._model.table, names).items()}
     for first in range(0, math.prod(fit._model.shape) or 1, _ROWS_AT_ONCE):
         part = slice(first, first + _ROWS_AT_ONCE)
         yield {n: k[part] for n, k in keys.items()}, {n: _field(n, fit._fields[n].reshape(-1)[part]) for n in names}

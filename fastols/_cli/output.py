@@ -50,7 +50,7 @@ def write(arguments: Namespace, fit: Fit, image: bytes | None = None) -> None:
         if path:
             files.enter_context(_opened(path)).writelines(map(str.encode, pieces))
         if arguments.save:
-            Accumulator._holding(fit._model.options, fit._model.partial).save(arguments.save)
+            Accumulator._holding(fit._model.options, fit._model.table).save(arguments.save)
     if not path:
         sys.stdout.buffer.writelines(map(str.encode, pieces))
         sys.stdout.buffer.flush()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._engines.stream import StreamSource
+from .._columns.request import Request
 from .._extras import require
-from .._inputs.batches import pyarrow
-from .._inputs.request import Request
 from .._results.fit import Fit
+from .._sources.streams.batches import pyarrow
+from .._sources.streams.source import StreamSource
 
 MOST_ROWS = 200_000
 _KINDS = ("png", "svg", "pdf", "jpg", "jpeg", "webp")

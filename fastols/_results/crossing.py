@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.evaluation import Model, statistics
-from .._inputs.convert import refuse_gpu
-from .._kernels import finish
-from .._kernels.state import State, empty_state
+from .._columns.convert import refuse_gpu
+from .._math import finish
+from .._math.state import State, empty_state
+from .._states.model import Model
+from .evaluation import statistics
 
 _MOST_TICKS = 9.2e18  # Just inside int64.
 _TIME_KINDS = {"dates": "M8", "durations": "m8"}
@@ -31,8 +32,8 @@ def crossing(model: Model, y: Any) -> Any:
     target = y if np.ma.isMaskedArray(y) else np.asarray(y)
     if target.dtype.kind not in "biufO":
         raise TypeError(f"y must hold numbers, found {target.dtype}")
-    centre = State(*np.moveaxis(model.partial.states, -1, 0)) if model.options.intercept else empty_state(0.0)
-    slope, kind = statistics(model, [finish.SLOPE], unit=1.0)[0], model.partial.meaning.x_kind
+    centre = State(*np.moveaxis(model.table.states, -1, 0)) if model.options.intercept else empty_state(0.0)
+    slope, kind = statistics(model, [finish.SLOPE], unit=1.0)[0], model.table.metadata.x_kind
     with np.errstate(all="ignore"):
         rise = (np.ma.filled(target.astype(np.float64), np.nan) - centre.y) - centre.y_low
         step = np.where(slope == 0, np.nan, rise / slope) + centre.x_low

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.evaluation import Model, statistics
-from .._kernels.finish import STATISTICS
+from .._math.finish import STATISTICS
+from .._states.model import Model
+from .evaluation import statistics
 from .student import two_sided_p
 
 FIELD_NAMES = (

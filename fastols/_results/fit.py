@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engines.evaluation import Model
-from .._engines.partial import Partial
-from .._inputs.options import one_of
-from .._kernels import evaluate
-from .._kernels.state import MISSING
-from . import frames, indexing, prediction, summary
+from .._columns.options import one_of
+from .._math.state import MISSING
+from .._states.model import Model
+from .._states.table import StateTable
+from . import evaluate, frames, indexing, prediction, summary
 from .crossing import crossing
 from .fields import FIELD_NAMES, Fields, checked_names
 from .student import critical_t
@@ -30,9 +29,9 @@ class _Lazy:
 
 
 class _Field(_Lazy):
-    def __init__(self, meaning: str) -> None:
+    def __init__(self, doc: str) -> None:
         super().__init__(lambda fit: fit._read(self._name))
-        self.__doc__ = meaning
+        self.__doc__ = doc
 
 
 class ConfidenceIntervals(NamedTuple):
@@ -73,9 +72,9 @@ class Fit:
 
     @_Lazy
     def _model(self) -> Model:
-        """`_api.fit` skips __init__ for small arrays, and leaves only the kernel's answer."""
-        state, meaning = self.__dict__["_plain"]
-        return Model(Partial(np.array(state), (), meaning))
+        """`fit` skips __init__ for small arrays, and leaves only the kernel's answer."""
+        state, metadata = self.__dict__["_plain"]
+        return Model(StateTable(np.array(state), (), metadata))
 
     @_Lazy
     def _fields(self) -> Fields:
@@ -91,29 +90,29 @@ class Fit:
 
     def _labelled(self, values: Any, name: str | None = None) -> Any:
         """Values for each fit, in the form of a field."""
-        partial = self._model.partial
+        table = self._model.table
         if not np.ndim(values):
             return values.item() if isinstance(values, np.ndarray | np.floating) else values
-        if not partial.meaning.names.dimensions or values.shape != self._model.shape:
+        if not table.metadata.names.dimensions or values.shape != self._model.shape:
             return values
-        return frames.data_array(values, *frames.fit_dimensions(partial, FIELD_NAMES), name)
+        return frames.data_array(values, *frames.fit_dimensions(table, FIELD_NAMES), name)
 
     @_Lazy
     def keys(self) -> Any:
         """The groups' keys: an array, a tuple of arrays for several key columns, or None."""
-        return self._model.partial.public_keys()
+        return self._model.table.public_keys()
 
     @_Lazy
     def levels(self) -> tuple[Any, ...] | None:
         """The two levels of x that are coded 0 and 1, or None."""
-        levels = self._model.partial.meaning.levels
+        levels = self._model.table.metadata.levels
         return levels and tuple(levels.values if levels.values.dtype.kind in "mM" else levels.values.tolist())
 
     @_Lazy
     def n_omitted(self) -> int:
         """The rows left out for a missing value, over all fits."""
         omits = self._model.options.nan_policy == "omit"
-        return int(self._model.partial.states[..., MISSING].sum()) if omits else 0
+        return int(self._model.table.states[..., MISSING].sum()) if omits else 0
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a Fit is immutable: cannot set {name!r}")
@@ -155,17 +154,17 @@ class Fit:
 
     def crossing(self, y: Any) -> Any:
         """The x at which the line reaches y: a date if x was one; NaN or NaT for a flat line."""
-        return self._labelled(crossing(self._model, frames.in_order_of(self._model.partial, y, FIELD_NAMES)))
+        return self._labelled(crossing(self._model, frames.in_order_of(self._model.table, y, FIELD_NAMES)))
 
     @_Lazy
     def _positions(self) -> dict[tuple[Any, ...], int]:
-        return indexing.key_positions(self._model.partial.keys)
+        return indexing.key_positions(self._model.table.keys)
 
     def group(self, key: Any) -> "Fit":
         """One group's fit. The key is a tuple for several columns, and None for the missing key."""
-        if not self._model.partial.keys:
+        if not self._model.table.keys:
             raise ValueError("this fit has no groups: pass by= to fit")
-        position = self._positions.get(indexing.as_key(key, self._model.partial.keys))
+        position = self._positions.get(indexing.as_key(key, self._model.table.keys))
         if position is None:
             raise KeyError(key)
         return self[position]
@@ -198,22 +197,22 @@ class Fit:
         fields = self._chosen(stats)
         if not self._model.shape:
             return {name: getattr(self, name) for name in fields}
-        keys = {name: labels.public() for name, labels in frames.label_columns(self._model.partial, fields).items()}
+        keys = {name: labels.public() for name, labels in frames.label_columns(self._model.table, fields).items()}
         return keys | {
             name: (frames.status_names(v) if name == "status" else v).reshape(-1) for name, v in fields.items()
         }
 
     def to_frame(self, stats: Iterable[str] | None = None, backend: Any = None) -> Any:
         """Key columns, then the fields in `stats`, a row per fit, in the library that the data came in."""
-        partial, names = self._model.partial, FIELD_NAMES if stats is None else checked_names(stats)
-        backend = frames.backend_name(backend or partial.meaning.names.library)
+        table, names = self._model.table, FIELD_NAMES if stats is None else checked_names(stats)
+        backend = frames.backend_name(backend or table.metadata.names.library)
         mutable = backend == "pandas"
         fields = self._fields.handed_over(names) if mutable else self._chosen(names)
-        return frames.make_frame(frames.label_columns(partial, names), fields, backend, copy=not mutable)
+        return frames.make_frame(frames.label_columns(table, names), fields, backend, copy=not mutable)
 
     def to_xarray(self, stats: Iterable[str] | None = None) -> Any:
         """A Dataset with one variable per field."""
-        return frames.dataset(self._chosen(stats), *frames.fit_dimensions(self._model.partial, FIELD_NAMES))
+        return frames.dataset(self._chosen(stats), *frames.fit_dimensions(self._model.table, FIELD_NAMES))
 
     def summary(self, x: Any = None, y: Any = None) -> str:
         """What R's `summary(lm)` shows; given the rows, the residuals' quartiles too. For many fits, a table."""

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.partial import Partial
+from .._columns.convert import library_of
+from .._columns.labelled import Coordinate, Dimensions
+from .._columns.labels import Labels, objects
+from .._columns.options import one_of
 from .._extras import require
-from .._inputs.convert import library_of
-from .._inputs.labelled import Coordinate, Dimensions
-from .._inputs.labels import Labels, objects
-from .._inputs.options import one_of
-from .._kernels.finish import STATUSES
+from .._math.finish import STATUSES
+from .._states.table import StateTable
 
 _BACKENDS = ("pandas", "polars", "pyarrow")
 
@@ -32,12 +32,12 @@ def _unique_names(names: tuple[str, ...], taken: Any) -> list[str]:
     return chosen
 
 
-def label_columns(partial: Partial, taken: Any, fits: NDArray | None = None) -> dict[str, Labels]:
+def label_columns(table: StateTable, taken: Any, fits: NDArray | None = None) -> dict[str, Labels]:
     """What tells fits apart: keys, coordinates, series. One row for each of `fits`, or for all in C order."""
-    shape, names = partial.states.shape[:-1], partial.meaning.names
-    found = [(name, 0, labels) for name, labels in zip(names.keys, partial.keys)]
+    shape, names = table.states.shape[:-1], table.metadata.names
+    found = [(name, 0, labels) for name, labels in zip(names.keys, table.keys)]
     _, others, coordinates = names.dimensions or Dimensions("", (), {})
-    for i, dim in enumerate(others, bool(partial.keys)):
+    for i, dim in enumerate(others, bool(table.keys)):
         coordinate = coordinates.get(dim)
         found.append((dim, i, Labels(coordinate.values if coordinate else np.arange(shape[i]))))
     if names.series:
@@ -122,26 +122,26 @@ def dataset(fields: dict[str, NDArray], dims: tuple[str, ...], coordinates: dict
     return require("xarray", "to_xarray()").Dataset(variables, renamed)
 
 
-def fit_dimensions(partial: Partial, taken: Any = ()) -> tuple[tuple[str, ...], dict[str, Coordinate]]:
+def fit_dimensions(table: StateTable, taken: Any = ()) -> tuple[tuple[str, ...], dict[str, Coordinate]]:
     """The dimensions and coordinates of per-fit fields."""
-    names = partial.meaning.names
-    numbered = tuple(f"dim_{i}" for i in range(len(partial.meaning.series_shape) - bool(names.series)))
+    names = table.metadata.names
+    numbered = tuple(f"dim_{i}" for i in range(len(table.metadata.series_shape) - bool(names.series)))
     axis, dims, coordinates = names.dimensions or Dimensions("", numbered, {})
     coordinates = dict(coordinates)
     if names.series:
         dims, coordinates["series"] = (*dims, "series"), Coordinate(("series",), np.array(names.series), {})
-    if partial.keys:  # As in xarray's groupby, "time.month" gives the dimension "month".
+    if table.keys:  # As in xarray's groupby, "time.month" gives the dimension "month".
         keys = _unique_names(tuple(name.removeprefix(f"{axis}.") for name in names.keys), {*taken, *dims})
         dims = (keys[0] if len(keys) == 1 else "group", *dims)
-        coordinates |= {name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, partial.keys)}
+        coordinates |= {name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, table.keys)}
     return dims, coordinates
 
 
-def in_order_of(partial: Partial, value: Any, taken: Any) -> Any:
+def in_order_of(table: StateTable, value: Any, taken: Any) -> Any:
     """A DataArray of values for each fit, lined up with the fits by label. Anything else is left as it is."""
-    if library_of(value) != "xarray" or not partial.meaning.names.dimensions:
+    if library_of(value) != "xarray" or not table.metadata.names.dimensions:
         return value
-    fits = data_array(np.broadcast_to(0.0, partial.states.shape[:-1]), *fit_dimensions(partial, taken))
+    fits = data_array(np.broadcast_to(0.0, table.states.shape[:-1]), *fit_dimensions(table, taken))
     if not set(value.dims) <= set(fits.dims):
         raise ValueError(f"y has the dimensions {value.dims}, but the fits have {fits.dims}")
     return (

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.evaluation import Model
-from .._engines.partial import Meaning, Partial
-from .._inputs.labelled import Coordinate, Dimensions
-from .._inputs.labels import Labels, common_family, holds
-from .._inputs.scalars import parsed_date, typed
+from .._columns.labelled import Coordinate, Dimensions
+from .._columns.labels import Labels, common_family, holds
+from .._columns.scalars import parsed_date, typed
+from .._states.metadata import Metadata
+from .._states.model import Model
+from .._states.table import StateTable
 
 Pick = int | slice | NDArray  # What an index takes from one dimension. An integer drops that dimension.
 
@@ -59,9 +60,9 @@ def _picked_dimensions(dimensions: Dimensions, picks: list[Pick]) -> Dimensions:
     return Dimensions(dimensions.axis, kept(dimensions.others), coordinates)
 
 
-def _picked_series(meaning: Meaning, picks: list[Pick]) -> Meaning:
+def _picked_series(metadata: Metadata, picks: list[Pick]) -> Metadata:
     """The meaning after picks from the series' dimensions."""
-    names = meaning.names
+    names = metadata.names
     if names.series is not None:
         *picks, last = picks
         chosen: Any = np.array(names.series, object)[last]
@@ -69,34 +70,34 @@ def _picked_series(meaning: Meaning, picks: list[Pick]) -> Meaning:
     if names.dimensions:
         names = names._replace(dimensions=_picked_dimensions(names.dimensions, picks))
     stays = [_stays(pick) for pick in picks]
-    return meaning._replace(axis=sum(stays[: meaning.axis]) if any(stays) else None, names=names)
+    return metadata._replace(axis=sum(stays[: metadata.axis]) if any(stays) else None, names=names)
 
 
-def _without_keys(meaning: Meaning) -> Meaning:
-    return meaning._replace(key_families=(), names=meaning.names._replace(keys=()))
+def _without_keys(metadata: Metadata) -> Metadata:
+    return metadata._replace(key_families=(), names=metadata.names._replace(keys=()))
 
 
-def _relabelled(partial: Partial, states: NDArray, picks: list[Pick] | None) -> Partial:
+def _relabelled(table: StateTable, states: NDArray, picks: list[Pick] | None) -> StateTable:
     keys: tuple[Labels, ...] = ()
     if picks is None:  # The labels no longer apply.
-        meaning = partial.meaning._replace(axis=0, names=partial.meaning.names._replace(series=None, dimensions=None))
+        metadata = table.metadata._replace(axis=0, names=table.metadata.names._replace(series=None, dimensions=None))
     else:
-        meaning = _picked_series(partial.meaning, picks[bool(partial.keys) :])
-        if partial.keys and _stays(picks[0]):
-            keys = tuple(labels.take(picks[0]) for labels in partial.keys)
-    meaning = meaning._replace(series_shape=states.shape[bool(keys) : -1])
-    return Partial(states, keys, meaning if keys else _without_keys(meaning))
+        metadata = _picked_series(table.metadata, picks[bool(table.keys) :])
+        if table.keys and _stays(picks[0]):
+            keys = tuple(labels.take(picks[0]) for labels in table.keys)
+    metadata = metadata._replace(series_shape=states.shape[bool(keys) : -1])
+    return StateTable(states, keys, metadata if keys else _without_keys(metadata))
 
 
 def subset(model: Model, index: Any) -> Model:
     index = tuple(map(_plain, index if isinstance(index, tuple) else (index,)))
     np.broadcast_to(False, model.shape)[index]  # NumPy words the errors.
     whole_fits = (*index, slice(None)) if any(part is ... for part in index) else (*index, ...)
-    partial = _relabelled(model.partial, model.partial.states[whole_fits], _picks(index, len(model.shape)))
+    table = _relabelled(model.table, model.table.states[whole_fits], _picks(index, len(model.shape)))
     if not model.covariances.size:
-        return model._replace(partial=partial)
+        return model._replace(table=table)
     per_fit = model.covariances.T.reshape(*model.shape, 4)
-    return model._replace(partial=partial, covariances=per_fit[whole_fits].reshape(-1, 4).T)
+    return model._replace(table=table, covariances=per_fit[whole_fits].reshape(-1, 4).T)
 
 
 def _hashable(labels: Labels) -> list[Any]:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.evaluation import Model, at_rows
-from .._engines.partial import Partial
-from .._inputs.column import PAIR, array_column
-from .._inputs.request import Names
-from .._inputs.shapes import Layout
-from .._kernels import evaluate
-from .._kernels.state import FIELDS, empty_state
+from .._columns.column import PAIR, array_column
+from .._columns.request import Names
+from .._columns.shapes import Layout
+from .._math.state import FIELDS, empty_state
+from .._states.model import Model
+from .._states.table import StateTable
+from . import evaluate
+from .evaluation import at_rows
 from .fields import Fields
 from .indexing import subset
 from .prediction import NewRows, new_rows
@@ -63,15 +64,15 @@ class Curves(NamedTuple):
 
 def _read_through(rows: NewRows, which: int, slope: float, origin: float = 0.0) -> NDArray:
     """Values against the line y = slope·(x − origin), which turns any kind of column into floats."""
-    meaning = rows.model.partial.meaning
+    metadata = rows.model.table.metadata
     state = empty_state(0.0)._replace(n=2.0, weight=2.0, x=origin, sxx=1.0, slope=slope)
-    model = Model(Partial(np.broadcast_to(np.array(state), (*meaning.series_shape, FIELDS)), (), meaning))
+    model = Model(StateTable(np.broadcast_to(np.array(state), (*metadata.series_shape, FIELDS)), (), metadata))
     return rows._replace(model=model, groups=None).values(which).ravel()
 
 
 def _layers(rows: NewRows) -> tuple[NDArray, NDArray]:
     """Each point's layer, and the fits that have points."""
-    model, series = rows.model, math.prod(rows.model.partial.meaning.series_shape)
+    model, series = rows.model, math.prod(rows.model.table.metadata.series_shape)
     groups = np.zeros(1, np.int64)
     if rows.groups is not None:
         seen = np.zeros(model.shape[0] + 1, bool)
@@ -96,7 +97,7 @@ def points_of(model: Model, x: Any, y: Any, by: Any, data: Any, residuals: bool)
         raise TypeError("a plot needs the rows' y, found None")
     rows = new_rows(model, x, y, by, data)
     layers, fits = _layers(rows)
-    given, fitted, unnamed = rows.selection.names, model.partial.meaning.names, Names()
+    given, fitted, unnamed = rows.selection.names, model.table.metadata.names, Names()
     names = fitted._replace(
         x=fitted.x if given.x == unnamed.x else given.x, y=fitted.y if given.y == unnamed.y else given.y
     )

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.evaluation import Model
+from .._columns.column import NANOSECONDS
 from .._extras import require
-from .._inputs.column import NANOSECONDS
+from .._states.model import Model
 from .fields import Fields
 from .plot_data import LEVEL, Curves, Points, curves_of, density, points_of
 from .summary import fit_labels, printable
@@ -46,26 +46,26 @@ def _time_zone(name: str) -> Any:
 
 def _x_axis(ax: Any, model: Model, points: Points, ranges: NDArray) -> _Scale:
     """Set up the ticks and the label for this kind of x."""
-    meaning, label, scale = model.partial.meaning, printable(points.names.x), _Scale()
-    if points.origin and meaning.x_kind == "dates":
+    metadata, label, scale = model.table.metadata, printable(points.names.x), _Scale()
+    if points.origin and metadata.x_kind == "dates":
         start = np.datetime64(int(points.origin) // 1000, "us")
-        label += f" (µs after {start}{' UTC' if meaning.zone else ''})"
+        label += f" (µs after {start}{' UTC' if metadata.zone else ''})"
         scale = _Scale(1e3, points.origin % 1e3 / 1e3)
     elif points.origin:
-        label = f"{label} − {points.origin:.20g}" + (" (ns)" if meaning.x_kind == "durations" else "")
-    elif meaning.x_kind == "dates":
-        dates, zone = _matplotlib("dates"), _time_zone(meaning.zone or "UTC")
+        label = f"{label} − {points.origin:.20g}" + (" (ns)" if metadata.x_kind == "durations" else "")
+    elif metadata.x_kind == "dates":
+        dates, zone = _matplotlib("dates"), _time_zone(metadata.zone or "UTC")
         ax.xaxis_date(zone)
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone, 3, 8))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
-        label += f" ({meaning.zone})" if meaning.zone else ""
+        label += f" ({metadata.zone})" if metadata.zone else ""
         scale = _Scale(NANOSECONDS["D"], dates.date2num(np.datetime64(0, "s")))
-    elif meaning.x_kind == "durations":
+    elif metadata.x_kind == "durations":
         span = ranges[:, 1].max() - ranges[:, 0].min()
         unit = next((unit for unit in _DURATION_UNITS if span >= 3 * NANOSECONDS[unit]), "ns")
         label, scale = f"{label} ({_DURATION_UNITS[unit]})", _Scale(NANOSECONDS[unit])
-    elif meaning.levels:
-        levels = [printable(level) for level in meaning.levels.values]
+    elif metadata.levels:
+        levels = [printable(level) for level in metadata.levels.values]
         ax.set_xticks(range(len(levels)), levels, **_VERBATIM)
         ax.set_xlim(-0.5, 1.5)
     ax.set_xlabel(label, **_VERBATIM)
@@ -85,7 +85,7 @@ def _draw_density(ax: Any, points: Points, scale: _Scale, colours: list[str]) ->
 
 def _draw_points(ax: Any, model: Model, points: Points, scale: _Scale, colours: list[str]) -> None:
     count = sum(len(x) for x, _, _ in points.steps())
-    if model.partial.meaning.levels and count >= _JITTER_FROM:
+    if model.table.metadata.levels and count >= _JITTER_FROM:
         points = points._replace(x=points.x + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(points.x)))
     if count > MOST_MARKERS:
         _draw_density(ax, points, scale, colours)
@@ -147,7 +147,7 @@ def _plot(model: Model, x: Any, y: Any, by: Any, data: Any, ax: Any, residuals: 
         for fit, (low, high), colour in zip(points.fits, ranges, colours):
             if low <= high:
                 curves = curves_of(model, fit, points.origin, low, high)
-                drawn = _draw_fit(ax, curves, scale, colour, shade, model.partial.meaning.weighted)
+                drawn = _draw_fit(ax, curves, scale, colour, shade, model.table.metadata.weighted)
     if model.shape:
         _name_layers(ax, model, points, ranges, colours, own_figure)
     elif drawn:

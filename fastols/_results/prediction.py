@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines import pool
-from .._engines.evaluation import Model, at_rows
-from .._engines.grouping import Grouping, group, match
-from .._engines.partial import Meaning
-from .._engines.plain import evaluate_plain
-from .._engines.rows import key_values, numbers, predictor
-from .._inputs.column import Column, array_column, positions
-from .._inputs.convert import as_keys, is_scalar, library_of
-from .._inputs.labels import Labels
-from .._inputs.request import Request, Selection, select
-from .._inputs.scalars import is_null, parsed_date
-from .._inputs.shapes import Layout, Shape, line_up
+from .._columns.column import Column, array_column, positions
+from .._columns.convert import as_keys, is_scalar, library_of
+from .._columns.labels import Labels
+from .._columns.request import Request, Selection, select
+from .._columns.scalars import is_null, parsed_date
+from .._columns.shapes import Layout, Shape, line_up
+from .._compile import pool
+from .._keys.grouping import Grouping, group, match
+from .._reduce.rows import key_values, numbers, predictor
+from .._states.metadata import Metadata
+from .._states.model import Model
+from .evaluation import at_rows, evaluate_plain
 from .frames import data_array, fit_dimensions
 from .indexing import subset
 
@@ -36,7 +36,7 @@ class NewRows(NamedTuple):
 
     def values(self, which: int, critical: NDArray | None = None) -> NDArray:
         """What `at_rows` gives, for every series."""
-        names = self.model.partial.meaning.names.series
+        names = self.model.table.metadata.names.series
         ys: list[Column | None] = [*self.ys] or [None] * (len(names) if names else 1)
         if not names:
             return at_rows(self.model, which, self.x, ys[0], self.groups, self.layout, critical)
@@ -50,22 +50,22 @@ class NewRows(NamedTuple):
         """`values` in the caller's shape, with labels if the fit or the rows came from xarray."""
         if self.shape is None:
             return self._labelled_rows(np.moveaxis(values, 0, self.layout.axis))
-        values, partial = values.reshape(self.shape), self.model.partial
-        if not values.ndim or not partial.meaning.names.dimensions:
+        values, table = values.reshape(self.shape), self.model.table
+        if not values.ndim or not table.metadata.names.dimensions:
             return values if values.ndim else values.item()
         per_group = self.shape == self.model.shape
-        return data_array(values, *fit_dimensions(partial if per_group else partial._replace(keys=())))
+        return data_array(values, *fit_dimensions(table if per_group else table._replace(keys=())))
 
     def _labelled_rows(self, values: NDArray) -> Any:
-        partial, axis = self.model.partial._replace(keys=()), self.layout.axis
-        fitted, given = partial.meaning.names.dimensions, self.selection.names.dimensions
+        table, axis = self.model.table._replace(keys=()), self.layout.axis
+        fitted, given = table.metadata.names.dimensions, self.selection.names.dimensions
         # The rows' labels serve if they name every dimension; else the fit's, if it has any beside the rows'.
-        complete = given and len(given.others) + 1 + bool(partial.meaning.names.series) == values.ndim
+        complete = given and len(given.others) + 1 + bool(table.metadata.names.series) == values.ndim
         labels = given if complete else fitted if fitted and fitted.others else None
         if labels is None:
             return values
-        meaning = partial.meaning._replace(names=partial.meaning.names._replace(dimensions=labels))
-        others, coordinates = fit_dimensions(partial._replace(meaning=meaning))
+        metadata = table.metadata._replace(names=table.metadata.names._replace(dimensions=labels))
+        others, coordinates = fit_dimensions(table._replace(metadata=metadata))
         dims = (*others[:axis], (given or labels).axis, *others[axis:])
         return data_array(values, dims, coordinates | (given.coordinates if given else {}))
 
@@ -85,9 +85,9 @@ def _as_list(single: Any) -> list[Any]:
     return [np.asarray(single)[()] if hasattr(single, "shape") else single]
 
 
-def _request(meaning: Meaning, x: Any, y: Any, by: Any, data: Any) -> tuple[Request, set[str]]:
+def _request(metadata: Metadata, x: Any, y: Any, by: Any, data: Any) -> tuple[Request, set[str]]:
     """The arguments with each single value as a column of one row, and which of "x", "y" and "by" those are."""
-    names, table = meaning.names, data
+    names, table = metadata.names, data
     if by is not None and not names.keys:
         raise ValueError("this fit has no groups, so it takes no by=")
     if table is None:  # The coordinates of a labelled array can be named.
@@ -101,22 +101,22 @@ def _request(meaning: Meaning, x: Any, y: Any, by: Any, data: Any) -> tuple[Requ
     x, y = _as_list(x) if one_x else x, _as_list(y) if one_y else y
     singles = {name for name, single in (("x", one_x), ("y", one_y), ("by", one_key)) if single}
     if one_key:
-        dated = [(family or "").startswith("dates") for family in meaning.key_families]
+        dated = [(family or "").startswith("dates") for family in metadata.key_families]
         by = tuple(_as_list(parsed_date(p) if date else p) for p, date in zip(parts, itertools.cycle(dated)))
     return Request(x, y, table, by), singles
 
 
-def _select(meaning: Meaning, request: Request) -> Selection:
+def _select(metadata: Metadata, request: Request) -> Selection:
     """The columns, with the dimensions of xarray input in the fit's order."""
-    fitted = meaning.names.dimensions
+    fitted = metadata.names.dimensions
     dims = list(dict.fromkeys(dim for value in request[:3] if _is_labelled(value) for dim in value.dims))
     if not dims:
         return select(request)
     if not fitted or not fitted.others:
-        return select(request._replace(axis=-1 if meaning.axis is None or len(dims) == 1 else meaning.axis))
+        return select(request._replace(axis=-1 if metadata.axis is None or len(dims) == 1 else metadata.axis))
     free = [dim for dim in dims if dim not in fitted.others]
     name = free[0] if len(free) == 1 else fitted.axis
-    order = [*fitted.others[: meaning.axis], name, *fitted.others[meaning.axis :]]
+    order = [*fitted.others[: metadata.axis], name, *fitted.others[metadata.axis :]]
     x, y, data = (v.transpose(*order, ..., missing_dims="ignore") if _is_labelled(v) else v for v in request[:3])
     selection = select(Request(x, y, data, request.by, name))
     given = selection.names.dimensions
@@ -125,31 +125,31 @@ def _select(meaning: Meaning, request: Request) -> Selection:
     return selection
 
 
-def _new_x(x: Any, meaning: Meaning, threads: int) -> Column:
+def _new_x(x: Any, metadata: Metadata, threads: int) -> Column:
     """x as a column, if it is of the fit's kind. For two levels, their codes will do."""
     if isinstance(x, list) and x and all(map(is_null, x)):  # These could stand for any kind.
         return array_column(np.full(len(x), np.nan))
-    if meaning.x_kind == "dates" and (
+    if metadata.x_kind == "dates" and (
         isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype.kind == "U")
     ):
         x = [parsed_date(item) for item in x]
-    column, found = predictor(x, threads, meaning.levels)
-    if not math.prod(column.shape) or not found.x_kind or not meaning.x_kind:
+    column, found = predictor(x, threads, metadata.levels)
+    if not math.prod(column.shape) or not found.x_kind or not metadata.x_kind:
         return column
-    kind = "numbers" if column.dtype == bool and not meaning.levels else found.x_kind
-    if kind != meaning.x_kind and (kind, meaning.x_kind) != ("numbers", "levels"):
+    kind = "numbers" if column.dtype == bool and not metadata.levels else found.x_kind
+    if kind != metadata.x_kind and (kind, metadata.x_kind) != ("numbers", "levels"):
         words = {"levels": "text or categories"}
-        raise TypeError(f"this fit's x holds {meaning.x_kind}, but the new x holds {words.get(kind, kind)}")
-    if (found.zone is None) != (meaning.zone is None):
-        hint = "; for dates in UTC, as crossing gives them, pass pd.to_datetime(x, utc=True)" if meaning.zone else ""
+        raise TypeError(f"this fit's x holds {metadata.x_kind}, but the new x holds {words.get(kind, kind)}")
+    if (found.zone is None) != (metadata.zone is None):
+        hint = "; for dates in UTC, as crossing gives them, pass pd.to_datetime(x, utc=True)" if metadata.zone else ""
         raise ValueError(f"cannot mix dates with a time zone and dates without one{hint}")
     return column
 
 
-def _ys(selection: Selection, meaning: Meaning) -> list[Column]:
+def _ys(selection: Selection, metadata: Metadata) -> list[Column]:
     ys = [numbers(column, "y") for column in selection.ys if column is not None]
-    if ys and selection.names.series != meaning.names.series:
-        raise ValueError(f"y must name this fit's series, {meaning.names.series}; found {selection.names.series}")
+    if ys and selection.names.series != metadata.names.series:
+        raise ValueError(f"y must name this fit's series, {metadata.names.series}; found {selection.names.series}")
     return ys
 
 
@@ -169,10 +169,10 @@ def _groups(grouping: Grouping, keys: tuple[Labels, ...]) -> NDArray:
     return grouping.codes(of_code)
 
 
-def _layout(shapes: dict[str, Shape], meaning: Meaning) -> Layout:
+def _layout(shapes: dict[str, Shape], metadata: Metadata) -> Layout:
     """The rows first, then the fit's series."""
-    named = bool(meaning.names.series)
-    others, axis = meaning.series_shape[: -1 if named else None], meaning.axis or 0
+    named = bool(metadata.names.series)
+    others, axis = metadata.series_shape[: -1 if named else None], metadata.axis or 0
     if others:
         layout = line_up({**shapes, "the fit": (*others[:axis], 1, *others[axis:])}, axis)
         if layout.shape[1:] != others:
@@ -180,23 +180,23 @@ def _layout(shapes: dict[str, Shape], meaning: Meaning) -> Layout:
     else:
         # One line takes arrays of any shape, as long as they share it.
         shape, *more = set(shapes.values())
-        any_shape = not (more or named or meaning.key_families) and shape[1:] not in ((), (1,))
+        any_shape = not (more or named or metadata.key_families) and shape[1:] not in ((), (1,))
         layout = line_up(shapes, len(shape) - 1 if any_shape else None)
-    return layout._replace(shape=(*layout.shape, *meaning.series_shape[len(others) :]))
+    return layout._replace(shape=(*layout.shape, *metadata.series_shape[len(others) :]))
 
 
 def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
     """The arguments of `predict` or `residuals`, read as `fit` reads them. A single value stands for every row."""
-    (_, keys, meaning), threads = model.partial, pool.thread_count(None)
-    request, singles = _request(meaning, x, y, by, data)
-    selection = _select(meaning, request)
-    ys, grouping = _ys(selection, meaning), _grouping(selection.keys, threads)
+    (_, keys, metadata), threads = model.table, pool.thread_count(None)
+    request, singles = _request(metadata, x, y, by, data)
+    selection = _select(metadata, request)
+    ys, grouping = _ys(selection, metadata), _grouping(selection.keys, threads)
     if x is not None:
-        column = _new_x(selection.x, meaning, threads)
+        column = _new_x(selection.x, metadata, threads)
     elif grouping and "by" not in singles:
         column = array_column(grouping.positions())
     elif ys and ys[0].shape:
-        column = positions(ys[0].shape[min(meaning.axis or 0, len(ys[0].shape) - 1)])
+        column = positions(ys[0].shape[min(metadata.axis or 0, len(ys[0].shape) - 1)])
     else:
         raise TypeError("x=None counts the rows of y, and there is none: pass the positions as x")
     shapes = {"x": column.shape} | {f"y{i or ''}": y.shape for i, y in enumerate(ys)}
@@ -207,12 +207,12 @@ def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
         if shapes or ys:
             raise ValueError("this fit has one line per group: say which group each row is in, with by=")
         every = np.arange(model.shape[0])
-        return NewRows(model, column, ys, every, _layout({"x": every.shape}, meaning), model.shape, selection)
-    layout = _layout(shapes or {"x": (1,)}, meaning)
+        return NewRows(model, column, ys, every, _layout({"x": every.shape}, metadata), model.shape, selection)
+    layout = _layout(shapes or {"x": (1,)}, metadata)
     groups = _groups(grouping, keys) if grouping else None
     if groups is not None and "by" in singles:
         groups = groups.repeat(layout.shape[0])
-    return NewRows(model, column, ys, groups, layout, None if shapes else meaning.series_shape, selection)
+    return NewRows(model, column, ys, groups, layout, None if shapes else metadata.series_shape, selection)
 
 
 def at_new_rows(model: Model, which: int, x: Any, y: Any, by: Any, data: Any, critical: NDArray | None = None) -> Any:

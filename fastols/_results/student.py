@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines import pool
+from .._compile import pool
 
 _ROWS_PER_VALUE = 512  # One tail probability takes as long as fitting this many contiguous rows.
 

@@ -8,11 +8,11 @@ from unicodedata import combining, east_asian_width
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engines.evaluation import Model
-from .._inputs.durations import SECOND
-from .._inputs.labels import Labels
-from .._kernels.finish import STATUSES
-from .._kernels.state import MISSING
+from .._columns.durations import SECOND
+from .._columns.labels import Labels
+from .._math.finish import STATUSES
+from .._math.state import MISSING
+from .._states.model import Model
 from .fields import Fields
 from .frames import label_columns
 from .indexing import subset
@@ -65,22 +65,22 @@ def _aligned(table: Table, labels: int = 1) -> list[str]:
 
 def _title(fields: Fields) -> str:
     model = fields.model
-    meaning, names = model.partial.meaning, model.partial.meaning.names
+    metadata, names = model.table.metadata, model.table.metadata.names
     response = ", ".join(names.series[:4]) + (", ..." if names.series[4:] else "") if names.series else names.y
     title = f"{response} ~ {names.x}" + ("" if model.options.intercept else " - 1")
     title += f", by {', '.join(names.keys)}" if names.keys else ""
-    return printable(title + (", weighted" if meaning.weighted else ""))
+    return printable(title + (", weighted" if metadata.weighted else ""))
 
 
 def _notes(fields: Fields) -> list[str]:
     model, notes = fields.model, []
-    meaning, omitted = model.partial.meaning, int(model.partial.states[..., MISSING].sum())
-    if meaning.x_kind in ("dates", "durations"):
-        origin = "; x = 0 is 1970-01-01 UTC" if meaning.x_kind == "dates" else ""
+    metadata, omitted = model.table.metadata, int(model.table.states[..., MISSING].sum())
+    if metadata.x_kind in ("dates", "durations"):
+        origin = "; x = 0 is 1970-01-01 UTC" if metadata.x_kind == "dates" else ""
         notes.append(f"The slope is per {printable((model.options.per or SECOND).text)}{origin}.")
-    if meaning.levels:
-        coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(meaning.levels.values))
-        notes.append(f"Levels of {printable(meaning.names.x)}: {coding}.")
+    if metadata.levels:
+        coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(metadata.levels.values))
+        notes.append(f"Levels of {printable(metadata.names.x)}: {coding}.")
     if model.cov_type != "classical":
         notes.append(f"Standard errors: {model.cov_type}.")
     if omitted:
@@ -91,10 +91,10 @@ def _notes(fields: Fields) -> list[str]:
 
 def _coefficients(fields: Fields) -> Table:
     model, table = fields.model, [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
-    meaning = model.partial.meaning
-    second_level = "".join(f"[{level}]" for level in meaning.levels.values[1:]) if meaning.levels else ""
+    metadata = model.table.metadata
+    second_level = "".join(f"[{level}]" for level in metadata.levels.values[1:]) if metadata.levels else ""
     terms = {"intercept": "(Intercept)"} if model.options.intercept else {}
-    for name, label in (terms | {"slope": printable(meaning.names.x + second_level)}).items():
+    for name, label in (terms | {"slope": printable(metadata.names.x + second_level)}).items():
         p = fields[f"{name}_pvalue"]
         stars = next((stars for bound, stars in _STARS if p < bound), "")
         estimate, stderr = _number(fields[name], 6), _number(fields[f"{name}_stderr"], 5)
@@ -136,9 +136,9 @@ def _key_texts(labels: Labels) -> list[str]:
 
 def fit_labels(model: Model, fits: NDArray) -> dict[str, list[str]]:
     """Columns of text that tell the given flat positions apart: keys, coordinates, or else the index."""
-    columns = label_columns(model.partial, _TABLE_FIELDS, fits)
+    columns = label_columns(model.table, _TABLE_FIELDS, fits)
     labels = {printable(name): _key_texts(column) for name, column in columns.items()}
-    if len(labels) < len(model.shape) + max(len(model.partial.keys) - 1, 0):
+    if len(labels) < len(model.shape) + max(len(model.table.keys) - 1, 0):
         places = zip(*np.unravel_index(fits, model.shape)) if len(fits) else ()
         return {
             "position" if "index" in labels else "index": [", ".join(map(str, place)) for place in places],
@@ -179,7 +179,7 @@ def text(fields: Fields, residuals: Any = None, every_fit: bool = False) -> str:
     if fields.model.shape:
         body = _aligned(table, len(table[0]) - len(_TABLE_FIELDS))
     else:
-        body = [] if residuals is None else _quartiles(residuals, fields.model.partial.meaning.weighted)
+        body = [] if residuals is None else _quartiles(residuals, fields.model.table.metadata.weighted)
         body += ["Coefficients:", *_aligned(table), *(_STAR_KEY if any(row[-1].strip() for row in table) else ())]
     return "\n".join([_title(fields), "", *body, "", *footer])
 

@@ -1,0 +1,1 @@
+"""Users' objects to columns: one reader for each kind."""

@@ -1,1 +1,0 @@
-"""Who runs the kernels, and on which rows."""

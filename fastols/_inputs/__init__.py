@@ -1,1 +1,0 @@
-"""Users' objects, turned into plain columns without copying them."""

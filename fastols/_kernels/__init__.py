@@ -1,1 +1,0 @@
-"""Compiled loops. They know nothing of dataframes, files or threads."""

@@ -1,0 +1,1 @@
+"""Key columns to one integer code for each row."""

@@ -1,0 +1,107 @@
+"""A selection made ready for kernels: typed, lined up with the fitted axis first, and grouped."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._columns.column import Column, array_column, positions, viewed
+from .._columns.convert import as_column, as_keys, as_values
+from .._columns.labels import Labels
+from .._columns.request import Selection
+from .._columns.shapes import Layout, line_up
+from .._columns.values import Values
+from .._keys.grouping import Grouping, group
+from .._keys.levels import coded
+from .._states.metadata import Metadata
+
+_BOOLEANS = Labels(np.array([False, True]))
+_KINDS = {"M": "dates", "m": "durations"}
+
+
+class Rows(NamedTuple):
+    """Every column has `layout.shape`."""
+
+    x: Column
+    ys: list[Column]
+    weights: Column | None
+    grouping: Grouping | None
+    layout: Layout
+    metadata: Metadata
+
+    @property
+    def length(self) -> int:
+        return self.layout.shape[0]
+
+    @property
+    def width(self) -> int:
+        """The series in each y."""
+        return math.prod(self.layout.shape[1:])
+
+
+def numbers(value: Any, name: str) -> Column:
+    column = as_column(as_values(value))
+    if column is None:
+        raise TypeError(f"{name} must hold numbers, found text or categories")
+    if column.dtype.kind in "mM":
+        raise TypeError(f"{name} must hold numbers, found {column.dtype}: divide by a duration to choose their unit")
+    return column
+
+
+def _are_values(levels: Labels | None, column: Column) -> bool:
+    """Whether a fit's levels are themselves numbers or times, so that this column holds them and not 0 and 1."""
+    if levels is None or levels.values.dtype == bool or column.dtype == bool:
+        return False
+    return column.dtype.kind in "mM" or levels.family() == "numbers"
+
+
+def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[Column, Metadata]:
+    """x as a column, and what it means. `levels` are those of an existing fit."""
+    values = as_values(value)
+    column = as_column(values)
+    if column is None or _are_values(levels, column):
+        column, levels = coded(as_keys(value) if column or len(values.shape) > 1 else values, levels, threads)
+        return column, Metadata("levels", levels=levels) if len(levels.values) else Metadata(None)
+    if column.dtype == bool:
+        return column, Metadata("levels", levels=_BOOLEANS)
+    return column, Metadata(_KINDS.get(column.dtype.kind, "numbers"), column.zone)
+
+
+def key_values(keys: list[Any], length: int) -> list[Values]:
+    columns = [as_keys(key) for key in keys]
+    for column in columns:
+        if column.shape != (length,):
+            raise ValueError(f"by must have one key for each of the {length} rows, found shape {column.shape}")
+    return columns
+
+
+def placed(column: Column, layout: Layout) -> Column:
+    return (
+        column
+        if column.shape == layout.shape and not layout.axis
+        else viewed(column, layout.shape, layout.dimensions(column.shape))
+    )
+
+
+def prepare(selection: Selection, threads: int, levels: Labels | None = None) -> Rows:
+    names = selection.names
+    labels = [f"y {name!r}" for name in names.series] if names.series else ["y"]
+    columns = {label: numbers(y, label) for label, y in zip(labels, selection.ys)}
+    metadata = Metadata()
+    if selection.x is not None:
+        x, metadata = predictor(selection.x, threads, levels)
+        columns = {"x": x, **columns}
+    if selection.weights is not None:
+        columns["weights"] = numbers(selection.weights, "weights")
+    layout = line_up({name: column.shape for name, column in columns.items()}, selection.axis)
+    grouping = group(key_values(selection.keys, layout.shape[0]), threads) if selection.keys else None
+    if selection.x is None:
+        columns["x"] = array_column(grouping.positions()) if grouping else positions(layout.shape[0])
+    columns = {name: placed(column, layout) for name, column in columns.items()}
+    metadata = metadata._replace(
+        axis=layout.axis if len(layout.shape) > 1 else None,
+        weighted="weights" in columns,
+        series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
+        names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
+    )
+    return Rows(columns["x"], [columns[label] for label in labels], columns.get("weights"), grouping, layout, metadata)

@@ -1,0 +1,98 @@
+"""Rows in memory to states, on threads.
+
+Work is cut by the data's size alone and merged in a fixed order, so the bits don't depend on the threads.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._columns.column import Column, viewed
+from .._columns.described import Described
+from .._columns.reading import CHUNK
+from .._compile import pool
+from .._compile.arrays import address_of, aligned
+from .._compile.lanes import WIDTH
+from .._math.state import FIELDS
+from .._states.table import merge_by
+from . import across, along
+
+Triple = tuple[Column, Column, Column | None]  # x, y and the weights.
+
+_SHORT_SERIES = 32  # Below this many rows, eight series at a time beat one, whatever the memory order.
+
+
+def lead_column(columns: Triple) -> Column:
+    """The column whose memory order matters most: the one that broadcasts least."""
+    return max((columns[1], columns[0]), key=lambda column: sum(map(bool, column.values.strides)))
+
+
+def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
+    """The series dimensions sorted with the nearest in memory last, and fused where evenly spaced."""
+    shape, strides = columns[0].shape, lead_column(columns).values.strides
+    order = sorted(range(1, len(shape)), key=lambda d: (shape[d] > 1, -abs(strides[d]) or -math.inf))
+    sources = [items for column in columns if column for items in (column.values, column.mask) if items]
+    kept, lengths = [0], [shape[0]]
+    for d in order:
+        if len(kept) > 1 and all(items.strides[kept[-1]] == items.strides[d] * shape[d] for items in sources):
+            kept[-1], lengths[-1] = d, lengths[-1] * shape[d]
+        else:
+            kept.append(d)
+            lengths.append(shape[d])
+    x, y, w = (c and viewed(c, tuple(shape[d] for d in kept), kept)._replace(shape=tuple(lengths)) for c in columns)
+    return (x, y, w), order  # type: ignore[return-value]
+
+
+def suits_across(columns: Triple, segments: int, order: NDArray | None) -> bool:
+    """Whether eight series at a time beat one: their rows lie apart, or are few."""
+    (length, *others), strides = columns[0].shape, lead_column(columns).values.strides
+    scattered = order is not None or abs(strides[-1]) < abs(strides[0])
+    return bool(others) and others[-1] >= WIDTH and (scattered or length < _SHORT_SERIES * segments)
+
+
+def reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
+    """States of shape (segments, series, FIELDS)."""
+    length, *others = columns[0].shape
+    width, segments, described = math.prod(others), len(bounds) - 1, Described(*columns)
+    out = np.empty((segments, width, FIELDS))
+    described.keep(order)
+    picks = 0 if order is None else address_of(order)
+    if suits_across(columns, segments, order):
+        run = others[-1]
+
+        def task(first: int, last: int) -> None:
+            work = aligned(across.workspace_size(length, run), np.zeros)
+            across.reduce_across(first, last, described.words, bounds, picks, run, work, out)
+
+        pool.run_ranges(task, segments * (width // run) * -(-run // across.STRIP), 2 * length * width, threads)
+    else:
+        pool.run_ranges(
+            lambda first, last: along.reduce_along(first, last, described.words, bounds, picks, out),
+            segments * width, (length + 256 * segments) * width, threads,
+        )  # fmt: skip
+    return out
+
+
+def chunked(bounds: NDArray) -> tuple[NDArray, NDArray]:
+    """Segments cut into chunks: the chunks' bounds, and each segment's bounds among the chunks."""
+    if len(bounds) == 2:
+        cuts = np.array([*range(bounds[0], bounds[1] or 1, CHUNK), bounds[1]])
+        return cuts, np.array([0, len(cuts) - 1])
+    counts = np.maximum(-(-np.diff(bounds) // CHUNK), 1)
+    owners = np.concatenate([[0], counts.cumsum()])
+    starts = np.repeat(bounds[:-1] - owners[:-1] * CHUNK, counts) + np.arange(owners[-1]) * CHUNK
+    return np.append(starts, bounds[-1]), owners
+
+
+def reduce_series(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
+    """States of shape (segments, *the other dimensions, FIELDS)."""
+    shape, dimensions = columns[0].shape, [*range(1, len(columns[0].shape))]
+    if len(shape) > 2:
+        columns, dimensions = _in_memory_order(columns)
+    cuts, owners = chunked(bounds) if shape[0] > CHUNK else (bounds, bounds)
+    states = reduce_segments(columns, cuts, order, threads)
+    if len(cuts) > len(bounds):
+        states = merge_by(states, np.arange(len(states)), owners, threads)
+    states = states.reshape(len(states), *(shape[d] for d in dimensions), FIELDS)
+    return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states

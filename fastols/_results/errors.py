@@ -1,0 +1,38 @@
+"""One fit without a full answer is an error; among many it is only a status."""
+
+from .._math import finish
+from .._math.state import MISSING, N
+from .._reduce import faults
+from .._reduce.faults import locate
+from .._sources.source import Source
+from .._states.model import Model
+from .evaluation import headline
+from .fit import Fit
+
+
+def _reason(model: Model, status: float, source: Source) -> str:
+    n, missing = (int(count) for count in model.table.states[[N, MISSING]])
+    if status == finish.NON_FINITE:
+        if source.rows and not locate(source.rows, faults.INFINITE_ROW):
+            return "the sum of the weights is out of range for float64: rescale them"
+        return f"{source.place(faults.INFINITE_ROW)} has an infinite x, y or weight"
+    if status == finish.TOO_FEW_ROWS:
+        dropped = f" ({missing} had a missing value)" if missing else ""
+        dropped += " (rows of weight 0 don't count)" if model.table.metadata.weighted else ""
+        return f"too few rows: a line needs at least {1 + model.options.intercept} usable, found {n}{dropped}"
+    if status == finish.CONSTANT_X:
+        return (
+            f"x is constant ({'every x is equal' if model.options.intercept else 'every x is 0'}), so there is no slope"
+        )
+    return "the spread of x or y is out of range for float64 (beyond about 1e±150): rescale it"
+
+
+def answered(model: Model, source: Source | None = None) -> Fit:
+    fit = Fit(model)
+    if not model.shape:
+        status, slope, intercept, r2 = headline(model)
+        if status == finish.OK:
+            fit.__dict__.update(slope=slope, intercept=intercept, r2=r2)
+        elif status != finish.HAS_MISSING:
+            raise ValueError(_reason(model, status, source or Source()))
+    return fit

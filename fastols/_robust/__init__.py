@@ -1,0 +1,1 @@
+"""Robust standard errors, from a second pass over the rows."""

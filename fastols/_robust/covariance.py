@@ -1,0 +1,227 @@
+"""Robust covariances, from a second pass over the rows."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._columns.described import Described
+from .._columns.labels import Labels
+from .._columns.options import one_of, whole_number
+from .._columns.reading import CHUNK
+from .._columns.request import Request, select
+from .._compile import pool
+from .._compile.arrays import address_of, aligned
+from .._keys.grouping import Grouping, match
+from .._keys.runs import find_runs
+from .._math.state import N
+from .._reduce.across import STRIP
+from .._reduce.groups import row_parts
+from .._reduce.rows import Rows, prepare
+from .._reduce.series import Triple, chunked, suits_across
+from .._sources.source import Source
+from .._states.model import Model
+from . import scores, scores_across
+from .hac_sums import EDGES_PER_LAG, ROWS, SUMS, join_records
+from .scores_groups import RUNNING, score_groups
+
+_KINDS = {
+    "HC0": scores.PLAIN, "HC1": scores.PLAIN, "HC2": scores.HALF_LEVERAGE, "HC3": scores.FULL_LEVERAGE,
+    "HAC": scores.PLAIN, "AR1": scores.RESIDUALS,
+}  # fmt: skip
+_ALWAYS_ALLOWED_LAGS = 1024
+_SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
+
+
+class Robust(NamedTuple):
+    cov_type: str
+    lags: int
+
+    @classmethod
+    def checked(cls, cov_type: Any, lags: Any) -> "Robust | None":
+        one_of("cov_type", cov_type, ("classical", *_KINDS))
+        if (cov_type == "HAC") != (lags is not None):
+            raise ValueError(f'cov_type="HAC" needs lags=, and no other takes it; found {cov_type!r} and lags={lags!r}')
+        if cov_type == "classical":
+            return None
+        return cls(cov_type, int(cov_type == "AR1") if lags is None else whole_number("lags", lags, 0))
+
+    @property
+    def kernel_options(self) -> tuple[int, int]:
+        return _KINDS[self.cov_type], self.lags
+
+    def check(self, source: Source) -> None:
+        """Refuse a source before any of it is consumed."""
+        if not source.rereadable:
+            raise ValueError(f"cov_type={self.cov_type!r} reads the rows twice, which {source.name} doesn't allow")
+        if self.cov_type in ("HAC", "AR1") and not source.ordered:
+            raise ValueError(f"cov_type={self.cov_type!r} takes the rows in order, but {source.name} defines none")
+
+
+class Scores(NamedTuple):
+    """Records, as `hac_sums` defines them, and the flat number of the fit that each belongs to."""
+
+    fits: NDArray
+    records: NDArray
+
+
+class _Target(NamedTuple):
+    """What scoring any chunk needs to know of the whole fit."""
+
+    lines: NDArray
+    shape: tuple[int, ...]
+    keys: tuple[Labels, ...]
+    levels: Labels | None
+    robust: Robust
+
+
+def _record_size(lags: int) -> int:
+    return SUMS + EDGES_PER_LAG * lags
+
+
+def _appended(records: NDArray, targets: NDArray, count: int) -> NDArray:
+    out = np.zeros((count, records.shape[-1]))
+    join_records(np.ascontiguousarray(records).reshape(-1, out.shape[1]), targets.ravel(), out)
+    return out
+
+
+def _joined(*parts: Scores) -> Scores:
+    fits, targets = np.unique(np.concatenate([part.fits for part in parts]), return_inverse=True)
+    return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits)))
+
+
+def _by_segment(
+    columns: Triple, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
+) -> NDArray:
+    """Records for `fits`, which has a row for each segment of the rows and a column for each series."""
+    (kind, lags), described, length = target.robust.kernel_options, Described(*columns), columns[0].shape[0]
+    cuts, owners = chunked(bounds) if length > CHUNK else (bounds, bounds)
+    # Threads share a long segment in chunks, unless the edges that join them would outweigh the rows.
+    split = len(cuts) > len(bounds) and len(cuts) * _record_size(lags) <= length
+    slots = np.arange(fits.size).reshape(fits.shape).repeat(np.diff(owners), 0) if split else None
+    cuts, lines_of = (bounds, fits) if slots is None else (cuts, fits.take(slots))
+    out = np.zeros((*lines_of.shape, _record_size(lags if split or not whole else 0)))
+    described.keep(order)
+    arguments = (cuts, 0 if order is None else address_of(order), lines_of, target.lines, kind, lags)
+    run, work = columns[0].shape[-1], _SCORE_COST * length * fits.shape[1]
+
+    def along(first: int, last: int) -> None:
+        scores.score_segments(first, last, described.words, *arguments, scores.workspace(lags), out)
+
+    def across(first: int, last: int) -> None:
+        tiles, eights = (aligned(size, np.zeros) for size in scores_across.workspace_sizes(length, run, lags))
+        scores_across.score_across(first, last, described.words, *arguments, run, tiles, eights, out)
+
+    if out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and suits_across(columns, len(fits), order):
+        pool.run_ranges(across, lines_of.size // run * -(-run // STRIP), work, threads)
+    else:
+        pool.run_ranges(along, lines_of.size, work, threads)
+    return out.reshape(-1, out.shape[-1]) if slots is None else _appended(out, slots, fits.size)
+
+
+def _by_code(
+    columns: Triple, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, whole: bool, threads: int
+) -> NDArray:
+    """Records for the `used` codes, from rows taken as they come. Each part of the rows has a table of its own."""
+    (kind, lags), described = target.robust.kernel_options, Described(*columns)
+    lines, skipped = np.zeros((grouping.slots, scores.LINE)), RUNNING if lags else 0
+    lines[used] = target.lines.take(fits, 0)
+    size = skipped + _record_size(lags)
+    cuts = row_parts(grouping.length, grouping.slots * size // 8)
+    if len(cuts) == 2:  # A second table pays for itself much sooner than further ones.
+        cuts = row_parts(grouping.length, max(grouping.slots * size // 32, grouping.length // 96))
+    end = skipped + SUMS if whole and len(cuts) == 2 else size  # With nothing to join, edges are of no use.
+
+    def task(part: int) -> NDArray:
+        table, keys, work = np.zeros((grouping.slots, size)), grouping.described.words, scores.workspace(lags)
+        score_groups(cuts[part], cuts[part + 1], described.words, keys, lines, kind, lags, work, table)
+        return table[used, skipped:end]
+
+    tables = pool.run(task, len(cuts) - 1, threads)
+    if len(tables) == 1:
+        return tables[0]
+    return _appended(np.array(tables), np.tile(np.arange(len(used)), len(tables)), len(used))
+
+
+def _runs(grouping: Grouping, threads: int) -> tuple[NDArray, NDArray] | None:
+    """(bounds, codes), if each group's rows already lie together, as they do in most panels."""
+
+    def task(first: int, last: int) -> NDArray | None:
+        out = np.empty((min(grouping.slots, last - first), 2), np.int64)
+        count = find_runs(first, last, grouping.described.words, out)
+        return out[:count] if count >= 0 else None
+
+    parts = pool.run_ranges(task, grouping.length, grouping.length, threads)
+    if not parts or any(part is None for part in parts):
+        return None
+    starts, codes = np.concatenate(parts).T
+    changes = np.diff(codes, prepend=-1) != 0  # A run may span two parts.
+    starts, codes = starts[changes], codes[changes]
+    return (np.append(starts, grouping.length), codes) if np.bincount(codes).max() == 1 else None
+
+
+def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDArray | None, NDArray | None, NDArray]:
+    """How to visit the groups: as `Grouping.sort` says, or with no bounds if rows are best taken as they come."""
+    if runs := _runs(grouping, threads):
+        return None, *runs
+    # Sorting the rows is slower than keeping each group's last scores, but takes only one index per row.
+    if rows.width == 1 and grouping.slots * EDGES_PER_LAG * lags <= rows.length:
+        return None, None, grouping.occurring()
+    return grouping.sort()
+
+
+def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, threads: int) -> Scores:
+    """`whole` says that these are all the rows, so that no others will be joined to them."""
+    grouping, series_shape = rows.grouping, target.shape[bool(target.keys) :]
+    series = np.arange(math.prod(series_shape)).reshape(series_shape)[region].reshape(rows.width, len(rows.ys))
+    order, fits = None, series[None]
+    bounds: NDArray | None = np.array([0, rows.length])
+    if grouping:
+        order, bounds, used = _walk(rows, grouping, target.robust.lags, threads)
+        groups = np.bincount(used).cumsum()[used] - 1 if whole else match(grouping.labels(used), target.keys, threads)
+        if (groups < 0).any():
+            raise ValueError("the rows changed between the two passes that robust errors need")
+        fits = groups[:, None, None] * math.prod(series_shape) + series
+    parts = []
+    for i, y in enumerate(rows.ys):
+        columns, own = (rows.x, y, rows.weights), np.ascontiguousarray(fits[..., i])
+        if bounds is not None:
+            parts.append(Scores(own.ravel(), _by_segment(columns, bounds, order, own, target, whole, threads)))
+        elif grouping:
+            parts.append(Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, whole, threads)))
+    return Scores(*map(np.concatenate, zip(*parts))) if len(parts) > 1 else parts[0]
+
+
+def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> Scores:
+    return _score(target, prepare(select(request), threads, target.levels), region, False, threads)
+
+
+def _covariances(sums: NDArray, n: NDArray, parameters: int, robust: Robust) -> NDArray:
+    df = n - parameters
+    with np.errstate(all="ignore"):
+        sums = sums / (robust.lags + 1) * (n / df if robust.cov_type == "HC1" else 1)
+        if robust.cov_type != "AR1":
+            return np.array([*sums, df])
+        # With one lag the sum is Σe² + Σeₜeₜ₋₁, in units of σ² = Σe² / df.
+        rho = np.fmax(sums[0] / df - 1, 0)
+        left = n * (1 - rho) / (1 + rho) - parameters
+        left = np.where((left > 0) | (rho == 0), left, np.nan)
+        return np.array([df / left, np.zeros(len(n)), df / left, left])
+
+
+def with_robust_errors(model: Model, robust: Robust, source: Source, threads: int) -> Model:
+    (states, _, intercept, propagate), (_, keys, metadata) = model.arguments(), model.table
+    if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
+        raise ValueError(f"lags={robust.lags} is more than the rows of any fit")
+    target = _Target(np.empty((len(states), scores.LINE)), model.shape, keys, metadata.levels, robust)
+    scores.write_lines(states, intercept, propagate, target.lines)
+    if source.rows:
+        found = _score(target, source.rows, (), True, threads)
+    else:
+        found = source.fold(functools.partial(_score_chunk, target), _joined, threads)
+    sums = np.zeros((3, len(states)))
+    sums[:, found.fits] = found.records[:, :ROWS].T
+    name = f"HAC, {robust.lags} lag{'s' * (robust.lags != 1)}" if robust.cov_type == "HAC" else robust.cov_type
+    return model._replace(covariances=_covariances(sums, states[:, N], 1 + intercept, robust), cov_type=name)

@@ -1,0 +1,90 @@
+"""Arrays on a GPU: the rows stay there, and only states come back."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._columns.labels import Labels
+from ..._columns.options import Options
+from ..._columns.request import Request, select
+from ..._columns.shapes import line_up
+from ..._math.state import FIELDS, N
+from ..._reduce.faults import place_words
+from ..._reduce.rows import predictor
+from ..._states.metadata import Metadata
+from ..._states.table import StateTable
+from ..source import Source
+from . import groups as cuda_groups
+from . import reduce as cuda_reduce
+from .arrays import DeviceArray, device_array
+from .device import Gpu, device_of
+
+
+def _key_array(value: object, name: str, length: int) -> DeviceArray:
+    key = device_array(value, name)
+    if key.dtype.kind == "f":
+        raise TypeError(f"on a GPU, by must hold integers or booleans; found {key.dtype}")
+    if key.shape not in ((length,), (length, 1)):
+        raise ValueError(f"by must have one key for each of the {length} rows, found shape {key.shape}")
+    return key
+
+
+class CudaSource(Source):
+    name = "fitting on a GPU"
+    rereadable = False
+
+    def __init__(self, request: Request) -> None:
+        selection = select(request)
+        if selection.x is None and selection.keys:
+            raise ValueError("on a GPU, x=None can't count the rows within groups: pass each row's position as x")
+        names = self._names = selection.names
+        labels = [f"y {name!r}" for name in names.series] if names.series else ["y"]
+        optional = {"x": selection.x, "weights": selection.weights}
+        given = {name: value for name, value in optional.items() if value is not None} | dict(zip(labels, selection.ys))
+        arrays = {name: device_array(value, name) for name, value in given.items()}
+        layout = self._layout = line_up({name: array.shape for name, array in arrays.items()}, selection.axis)
+        self._triples = [cuda_reduce.Triple(arrays.get("x"), arrays[y], arrays.get("weights"), layout) for y in labels]
+        key_names = [f"by[{i}]" for i in range(len(selection.keys))] if selection.keys[1:] else ["by"]
+        keys = {name: _key_array(key, name, layout.shape[0]) for name, key in zip(key_names, selection.keys)}
+        self._keys, self._arrays = list(keys.values()), arrays | keys
+
+    def _metadata(self, keys: tuple[Labels, ...]) -> Metadata:
+        (x, _, weights, layout), names = self._triples[0], self._names
+        return (predictor(np.zeros(0, x.dtype), 1)[1] if x and x.dtype == bool else Metadata())._replace(
+            axis=layout.axis if len(layout.shape) > 1 else None,
+            weighted=weights is not None,
+            key_families=tuple(labels.family() for labels in keys),
+            series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
+            names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
+        )
+
+    def _no_states(self, groups: int) -> list[NDArray]:
+        return [np.zeros((groups, *self._layout.shape[1:], FIELDS)) for _ in self._triples]
+
+    def _reduce_on(self, gpu: Gpu) -> tuple[list[NDArray], tuple[Labels, ...]]:
+        """Returning drops every buffer on the device, before that is closed."""
+        groups = cuda_groups.group(gpu, self._keys) if self._keys else None
+        if groups and not math.prod(self._layout.shape):
+            return self._no_states(len(groups.lengths)), groups.keys
+        return [cuda_reduce.reduce(gpu, triple, groups) for triple in self._triples], groups.keys if groups else ()
+
+    def reduce(self, options: Options, threads: int) -> StateTable:
+        options.unit(self._metadata(()).x_kind)
+        if math.prod(self._layout.shape[:1] if self._keys else self._layout.shape):
+            with device_of(self._arrays) as gpu:
+                states, keys = self._reduce_on(gpu)
+        else:
+            keys = tuple(Labels(np.zeros(0, key.dtype)) for key in self._keys)
+            states = self._no_states(0 if keys else 1)
+        table, metadata = np.stack(states, -2) if self._names.series else states[0], self._metadata(keys)
+        if metadata.x_kind == "numbers" and not (table.size and table.flat[N]) and not table[..., N].any():
+            metadata = metadata._replace(x_kind=None)  # As on the CPU, no rows merge with any kind of x.
+        return self.check(StateTable(table if keys else table[0], keys, metadata), options)
+
+    def place(self, fault: int) -> str:
+        shape = self._layout.shape
+        with device_of(self._arrays) as gpu:
+            flat = min(cuda_reduce.first_fault(gpu, triple, fault) for triple in self._triples)
+        place = tuple(map(int, np.unravel_index(flat, shape))) if flat < math.prod(shape) else None
+        return place_words(place, self._layout)

@@ -1,0 +1,108 @@
+"""A request's columns, of which some are Dask's: named and checked, with nothing computed."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dask.delayed import Delayed
+
+from ..._columns.convert import as_values, library_of
+from ..._columns.request import Names, Request, select
+
+Sizes = tuple[Any, ...]  # The lengths of the chunks along one dimension: NaN where Dask doesn't know them.
+
+
+@dataclass
+class Named:
+    """A column or index level of the DataFrame given as `data`. All such columns come from one read."""
+
+    name: Any
+
+
+def is_array(value: Any) -> bool:
+    return library_of(value).startswith("dask") and hasattr(type(value), "rechunk")
+
+
+def is_frame(value: Any) -> bool:
+    """Whether this is a Dask DataFrame, Series or Index."""
+    return library_of(value).startswith("dask") and hasattr(type(value), "repartition") and value.ndim > 0
+
+
+def _check_kind(value: Any, name: str) -> None:
+    if isinstance(value, Delayed):
+        raise TypeError(
+            f"{name} is a dask.delayed, whose shape is unknown: compute it, "
+            "or wrap it with dask.array.from_delayed or dask.dataframe.from_delayed"
+        )
+    if library_of(value).startswith("dask") and not (is_array(value) or is_frame(value)):
+        raise TypeError(f"{name} must be a Dask array, Series or DataFrame, found a {type(value).__name__}")
+
+
+def chunks_of(column: Any) -> tuple[Sizes, ...]:
+    """A column in memory is one chunk."""
+    if is_array(column):
+        return column.chunks
+    if isinstance(column, Named) or is_frame(column):
+        return ((math.nan,), (len(column.columns),)) if getattr(column, "ndim", 1) == 2 else ((math.nan,),)
+    return tuple((length,) for length in as_values(column).shape)
+
+
+class Roles(NamedTuple):
+    """Which column is which. Columns go by slots, such as "x" and "by 0", that read well in messages."""
+
+    ys: tuple[str, ...]
+    keys: tuple[str, ...]
+    axis: int | None
+    names: Names
+
+    def request(self, columns: dict[str, Any]) -> Request:
+        y = list(self.ys) if self.names.series else "y"
+        return Request("x", y, columns, list(self.keys) or None, self.axis, "weights" if "weights" in columns else None)
+
+
+def _stand_in(table: Any) -> dict[Any, Named | None]:
+    """The table's names, for `select` to pick from. It takes None for a name that is ambiguous."""
+    from dask.dataframe.utils import make_meta
+
+    counts = Counter(table.columns)
+    levels = [name for name in make_meta(table).index.names if name is not None]
+    return {name: Named(name) if counts[name] < 2 else None for name in [*counts, *levels]}
+
+
+def _readable(name: str, column: Any, default: str) -> str:
+    """A Dask array's `name` is the key of its tasks."""
+    return default if is_array(column) and name == column.name else name
+
+
+def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
+    """The Dask DataFrame that `Named` columns belong to, every column by its slot, and their roles."""
+    if request.x is None:
+        raise ValueError(
+            "x=None would count from 0 again in every chunk: pass each row's position as x, "
+            "as in fit(np.arange(len(y)), y), or the coordinate or index that y has"
+        )
+    _check_kind(request.data, "data")
+    table = request.data if is_frame(request.data) and request.data.ndim == 2 else None
+    selection = select(request if table is None else request._replace(data=_stand_in(table)))
+    names, several_keys = selection.names, len(selection.keys) > 1
+    slots = tuple(f"y {name!r}" for name in names.series) if names.series else ("y",)
+    ys = dict(zip(slots, selection.ys))
+    keys = {f"by {i}" if several_keys else "by": key for i, key in enumerate(selection.keys)}
+    columns = {"x": selection.x, **ys, **keys} | ({} if selection.weights is None else {"weights": selection.weights})
+    for slot, column in columns.items():
+        _check_kind(column, slot)
+    library = "pandas" if table is not None or any(map(is_frame, columns.values())) else names.library
+    names = names._replace(
+        x=_readable(names.x, selection.x, "x"),
+        y=_readable(names.y, selection.ys[0], "y"),
+        keys=tuple(
+            _readable(name, key, f"key_{i}" if several_keys else "key")
+            for i, (name, key) in enumerate(zip(names.keys, selection.keys))
+        ),
+        library=library,
+    )
+    if selection.axis not in (None, 0, -2) or any(getattr(column, "ndim", 1) > 2 for column in columns.values()):
+        # A DataFrame's rows may then be series, not observations.
+        columns = {slot: c.to_dask_array() if is_frame(c) and c.ndim == 2 else c for slot, c in columns.items()}
+    return table, columns, Roles(slots, tuple(keys), selection.axis, names)

@@ -1,0 +1,157 @@
+"""Dask data to states: a task per chunk and a tree of merges, on the active scheduler."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask import compute, delayed
+
+from ..._columns.convert import is_on_gpu
+from ..._columns.options import Options
+from ..._columns.request import Request, select
+from ..._math.state import FIELDS, MISSING, WEIGHT
+from ..._reduce import faults
+from ..._reduce.driver import reduce
+from ..._reduce.faults import first_place, place_words
+from ..._reduce.rows import Rows, prepare
+from ..._states.metadata import joined
+from ..._states.table import StateTable, combine
+from ..source import Result, Source, Task
+from .columns import Roles, resolve
+from .grid import JOB, Grid
+from .tree import reduce_blocks, unique_name
+
+_THREADS = 1  # Dask runs a task per core already.
+
+Region = tuple[slice, ...]
+
+
+class UnevenChunks(ValueError):
+    """Columns whose lengths were unknown turned out to be cut at different rows."""
+
+
+class _Tally(NamedTuple):
+    """The states of consecutive rows, and the first (row, *series) with each fault that will be an error."""
+
+    table: StateTable
+    length: int
+    faults: dict[int, tuple[int, ...]]
+
+
+class _Chunk(NamedTuple):
+    """What a task knows of its chunk before Dask hands it the rest."""
+
+    roles: Roles
+    row_dimensions: dict[str, int]
+    local: dict[str, Any]
+    region: Region
+
+    def run(self, gathered: dict[str, Any]) -> Any:
+        columns = gathered | self.local
+        job = columns.pop(JOB)
+        if any(map(is_on_gpu, gathered.values())):
+            raise TypeError("these Dask chunks are on a GPU: pass each to Accumulator.update, and merge the results")
+        # Checked here, since a lone row would otherwise broadcast.
+        lengths = {
+            s: columns[s].shape[d] if d else len(columns[s]) for s, d in self.row_dimensions.items() if s in gathered
+        }
+        if len(set(lengths.values())) > 1:
+            raise UnevenChunks(f"the lengths differ within a partition: {lengths}; take the columns from one DataFrame")
+        return job(self.roles.request(columns), self.region, _THREADS)
+
+
+def _first_rows(rows: Rows, faults: list[int], region: Region) -> dict[int, tuple[int, ...]]:
+    corner, places = (0, *(span.start for span in region)), {fault: first_place(rows, fault) for fault in faults}
+    return {fault: tuple(map(operator.add, corner, place)) for fault, place in places.items() if place}
+
+
+def _tally(options: Options, roles: Roles, request: Request, region: Region, threads: int) -> _Tally:
+    rows = prepare(select(request)._replace(names=roles.names), threads)
+    table = reduce(rows, threads)
+    states = table.states
+    options.unit(table.metadata.x_kind)
+    suspected = {
+        faults.NEGATIVE_WEIGHT: rows.weights and not (states[..., WEIGHT] >= 0).all(),
+        faults.MISSING_ROW: options.nan_policy == "raise" and states[..., MISSING].any(),
+        faults.INFINITE_ROW: states.ndim == 1 and states[WEIGHT] == np.inf,
+    }
+    return _Tally(table, rows.length, _first_rows(rows, [fault for fault in suspected if suspected[fault]], region))
+
+
+def _merged(*tallies: _Tally) -> _Tally:
+    length = 0
+    faults: dict[int, tuple[int, ...]] = {}
+    for tally in tallies:
+        faults = {fault: (length + row, *series) for fault, (row, *series) in tally.faults.items()} | faults
+        length += tally.length
+    return _Tally(combine([tally.table for tally in tallies], _THREADS), length, faults)
+
+
+def _pairwise(join: Callable[[Result, Result], Result], *parts: Result) -> Result:
+    half = len(parts) // 2
+    return join(_pairwise(join, *parts[:half]), _pairwise(join, *parts[half:])) if half else parts[0]
+
+
+def _regions(grid: Grid) -> list[Region]:
+    return list(itertools.product(*grid.slices[1:]))
+
+
+def _trees(grid: Grid, roles: Roles, merge: Callable[..., Any]) -> list[Any]:
+    """For each of the grid's regions, a Delayed that runs the job on its chunks and merges them in order."""
+    gathered, local_parts, row_dimensions = grid.gathered(), grid.local_parts(), grid.row_dimensions()
+    steps = np.empty(gathered.numblocks, object)
+    for across, region in zip(np.ndindex(steps.shape[1:]), _regions(grid)):
+        for along in range(len(steps)):
+            steps[along, *across] = _Chunk(roles, row_dimensions, local_parts((along, *across)), region).run
+    return reduce_blocks(gathered, steps, merge)
+
+
+def _side_by_side(parts: Sequence[StateTable], grid: Grid) -> StateTable:
+    """The parts hold different series of the same rows, so they have the same keys."""
+    if len(parts) == 1:
+        return parts[0]
+    first, others = parts[0], grid.layout.shape[1:]
+    shape, groups = (*others, *first.metadata.series_shape[len(others) :]), first.states.shape[: bool(first.keys)]
+    states = np.empty((*groups, *shape, FIELDS))
+    for part, region in zip(parts, _regions(grid)):
+        states[(*[slice(None)] * len(groups), *region)] = part.states
+    metadata = functools.reduce(joined, (part.metadata._replace(series_shape=shape) for part in parts))
+    return StateTable(states, first.keys, metadata)
+
+
+class DaskSource(Source):
+    name = "Dask data"
+
+    def __init__(self, request: Request) -> None:
+        self._table, self._columns, roles = resolve(request)
+        self._dimensions = roles.names.dimensions  # Coordinates may be large, and workers have no use for them.
+        self._roles = roles._replace(names=roles.names._replace(dimensions=None))
+        self._faults: dict[int, tuple[int, ...]] = {}
+
+    def graph(self, options: Options, count: bool = False) -> list[Any]:
+        """The first pass, not yet run: a Delayed for each block of series."""
+        job = functools.partial(_tally, options, self._roles)
+        self._grid = Grid(self._table, self._columns, self._roles, job, count)
+        return _trees(self._grid, self._roles, _merged)
+
+    def reduce(self, options: Options, threads: int) -> StateTable:
+        try:
+            tallies = compute(*self.graph(options))
+        except UnevenChunks:
+            tallies = compute(*self.graph(options, count=True))
+        for fault in {fault for tally in tallies for fault in tally.faults}:
+            self._faults[fault] = min(tally.faults[fault] for tally in tallies if fault in tally.faults)
+        states, keys, metadata = _side_by_side([tally.table for tally in tallies], self._grid)
+        names = metadata.names._replace(dimensions=self._dimensions and self._dimensions.without_axis())
+        return self.check(StateTable(states, keys, metadata._replace(names=names)), options)
+
+    def fold(self, task: Task[Result], join: Callable[[Result, Result], Result], threads: int) -> Result:
+        # The task may hold every fit's line. Under a key of its own it is sent once to a worker, not once per chunk.
+        grid = self._grid.for_job(delayed(task, name=unique_name("job"), traverse=False))
+        return _pairwise(join, *compute(*_trees(grid, self._roles, functools.partial(_pairwise, join))))
+
+    def place(self, fault: int) -> str:
+        return place_words(self._faults.get(fault), self._grid.layout)

@@ -1,0 +1,61 @@
+"""Where a request's rows are decides who reduces them."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from .._columns.options import Options
+from .._columns.request import Request, select
+from .._math.state import MISSING, WEIGHT
+from .._reduce import faults
+from .._reduce.driver import reduce
+from .._reduce.faults import locate
+from .._reduce.rows import Rows, prepare
+from .._states.table import StateTable
+
+Result = TypeVar("Result")
+Task = Callable[[Request, tuple[slice, ...], int], Result]
+
+
+class Source:
+    """Rows, wherever they are. Making one reads none of them."""
+
+    name = "data in memory"  # For messages.
+    rereadable = True
+    ordered = True
+    rows: Rows | None = None  # After `reduce`, if all rows are at hand.
+
+    def reduce(self, options: Options, threads: int) -> StateTable:
+        """The states of all rows. `options` lets a long job `check` its chunks, and fail early."""
+        raise NotImplementedError
+
+    def fold(self, task: Task[Result], join: Callable[[Result, Result], Result], threads: int) -> Result:
+        """For rereadable rows that aren't at hand: task(chunk, region, threads) for every chunk, joined.
+
+        A chunk is a request for rows in memory, and there is at least one. `region` says which series it
+        holds, as slices of the dimensions other than the fitted one; () means all. `join` is associative,
+        and takes earlier rows first.
+        """
+        raise NotImplementedError
+
+    def place(self, fault: int) -> str:
+        """Words for the first row with one of the `faults`."""
+        return (self.rows and locate(self.rows, fault)) or "a row"
+
+    def check(self, table: StateTable, options: Options) -> StateTable:
+        """Raise what holds for any number of fits, and for a chunk as for the whole."""
+        states, _, metadata = table
+        options.unit(metadata.x_kind)
+        if metadata.weighted and not (states[..., WEIGHT] >= 0).all():
+            raise ValueError(f"weights must not be negative, but {self.place(faults.NEGATIVE_WEIGHT)} has one that is")
+        if options.nan_policy == "raise" and states[..., MISSING].any():
+            raise ValueError(f'{self.place(faults.MISSING_ROW)} has a missing value, and nan_policy="raise"')
+        return table
+
+
+class InMemory(Source):
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    def reduce(self, options: Options, threads: int) -> StateTable:
+        self.rows = prepare(select(self._request), threads)
+        return self.check(reduce(self.rows, threads), options)

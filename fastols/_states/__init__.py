@@ -1,0 +1,1 @@
+"""Tables of states, with their keys and what they stand for."""

@@ -1,0 +1,77 @@
+"""States with their keys and meaning: what every engine returns, and all that travels between machines."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._columns.labels import Labels
+from .._compile import pool
+from .._keys.grouping import group_labels
+from .._math.stacks import merge_runs
+from .._math.state import FIELDS, N, State
+from .metadata import Metadata, joined
+
+_X = State._fields.index("x")
+_ROWS_PER_MERGE = 64  # A merge takes as long as fitting this many contiguous rows.
+
+
+class StateTable(NamedTuple):
+    """`states` has shape (groups, *series_shape, FIELDS), without the groups if there are no `keys`.
+
+    Engines never change a StateTable's arrays, so they may be shared.
+    """
+
+    states: NDArray
+    keys: tuple[Labels, ...] = ()
+    metadata: Metadata = Metadata()
+
+    def public_keys(self) -> Any:
+        """An array, a tuple of arrays for several key columns, or None."""
+        columns = tuple(labels.public() for labels in self.keys)
+        return columns[0] if len(columns) == 1 else columns or None
+
+
+def _recoded(part: StateTable, levels: Labels | None) -> NDArray:
+    """A chunk that held one level alone coded it 0. If it turns out to be the second, x was 1."""
+    own = part.metadata.levels
+    if own is None or levels is None or len(own.values) != 1 or own.values[0] == levels.values[0]:
+        return part.states
+    states = part.states.copy()
+    states[..., _X] = states[..., N] > 0
+    return states
+
+
+def kernel_array(array: NDArray) -> NDArray:
+    """Contiguous and writable: any other kind of array would compile its own copy of a kernel."""
+    return array if array.flags.carray else array.copy()
+
+
+def merge_by(states: NDArray, order: NDArray, bounds: NDArray, threads: int) -> NDArray:
+    """Result g merges states[order[bounds[g] : bounds[g + 1]]], pairwise."""
+    table = kernel_array(states).reshape(len(states), states[0].size // FIELDS if len(states) else 0, FIELDS)
+    out = np.empty((len(bounds) - 1, *table.shape[1:]))
+    pool.run_ranges(
+        lambda first, last: merge_runs(first, last, table, order, bounds, out),
+        out.size // FIELDS, table.size // FIELDS * _ROWS_PER_MERGE, threads,
+    )  # fmt: skip
+    return out.reshape(len(out), *states.shape[1:])
+
+
+def merge_first_axis(states: NDArray, threads: int) -> NDArray:
+    count = len(states)
+    return states[0] if count == 1 else merge_by(states, np.arange(count), np.array([0, count]), threads)[0]
+
+
+def combine(parts: Sequence[StateTable], threads: int = 1) -> StateTable:
+    """The states of the rows of all parts. Keys may come in any order, and more than once."""
+    metadata = parts[0].metadata
+    for part in parts:
+        metadata = joined(metadata, part.metadata)
+    states = [_recoded(part, metadata.levels) for part in parts]
+    if not metadata.key_families:
+        return StateTable(merge_first_axis(np.array(states), threads), (), metadata)
+    grouping = group_labels([part.keys for part in parts], threads)
+    order, bounds, used = grouping.sort()
+    return StateTable(merge_by(np.concatenate(states), order, bounds, threads), grouping.labels(used), metadata)

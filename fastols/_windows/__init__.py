@@ -1,0 +1,1 @@
+"""Moving fits: one for each row."""
