@@ -7,6 +7,7 @@ import numpy as np
 from .._columns.labels import Labels, common_family, concatenate, rank
 from .._columns.request import Names
 from .._keys.levels import too_many_levels
+from .kind import ONE_PREDICTOR, StateKind
 
 
 class Metadata(NamedTuple):
@@ -20,6 +21,7 @@ class Metadata(NamedTuple):
     key_families: tuple[str | None, ...] = ()
     series_shape: tuple[int, ...] = ()
     names: Names = Names()
+    state_kind: StateKind = ONE_PREDICTOR
 
 
 def _joined_levels(a: Labels | None, b: Labels | None) -> Labels | None:
@@ -37,6 +39,8 @@ def joined(a: Metadata, b: Metadata) -> Metadata:
     """The meaning of the merge of two states, if they are alike enough to have one."""
     if a is b:
         return a
+    if a.state_kind != b.state_kind:
+        raise ValueError(f"cannot merge a fit of {a.state_kind} with a fit of {b.state_kind}")
     if a.x_kind and b.x_kind and a.x_kind != b.x_kind:
         raise ValueError(f"cannot merge an x of {a.x_kind} with an x of {b.x_kind}")
     if a.x_kind and b.x_kind and (a.zone is None) != (b.zone is None):

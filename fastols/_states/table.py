@@ -1,5 +1,6 @@
 """States with their keys and meaning: what every engine returns, and all that travels between machines."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,16 +10,16 @@ from numpy.typing import NDArray
 from .._columns.labels import Labels
 from .._compile import pool
 from .._keys.grouping import group_labels
-from .._math.stacks import merge_runs
-from .._math.state import FIELDS, N, State
+from .._math.state import N, State
+from .kind import ONE_PREDICTOR, StateKind
 from .metadata import Metadata, joined
 
 _X = State._fields.index("x")
-_ROWS_PER_MERGE = 64  # A merge takes as long as fitting this many contiguous rows.
+_ROWS_PER_FLOAT = 6  # Merging one float of a state takes as long as fitting this many contiguous rows.
 
 
 class StateTable(NamedTuple):
-    """`states` has shape (groups, *series_shape, FIELDS), without the groups if there are no `keys`.
+    """`states` has shape (groups, *series_shape, metadata.state_kind.size), without the groups if there are no `keys`.
 
     Engines never change a StateTable's arrays, so they may be shared.
     """
@@ -48,20 +49,25 @@ def kernel_array(array: NDArray) -> NDArray:
     return array if array.flags.carray else array.copy()
 
 
-def merge_by(states: NDArray, order: NDArray, bounds: NDArray, threads: int) -> NDArray:
+def merge_by(
+    states: NDArray, order: NDArray, bounds: NDArray, threads: int, kind: StateKind = ONE_PREDICTOR
+) -> NDArray:
     """Result g merges states[order[bounds[g] : bounds[g + 1]]], pairwise."""
-    table = kernel_array(states).reshape(len(states), states[0].size // FIELDS if len(states) else 0, FIELDS)
-    out = np.empty((len(bounds) - 1, *table.shape[1:]))
-    pool.run_ranges(
-        lambda first, last: merge_runs(first, last, table, order, bounds, out),
-        out.size // FIELDS, table.size // FIELDS * _ROWS_PER_MERGE, threads,
-    )  # fmt: skip
-    return out.reshape(len(out), *states.shape[1:])
+    groups = len(bounds) - 1
+    series = math.prod(states.shape[1:-1])
+    table = kernel_array(states).reshape(len(states), series, kind.size)
+    out = np.empty((groups, series, kind.size))
+
+    def task(first: int, last: int) -> None:
+        kind.merge_runs(first, last, table, order, bounds, out)
+
+    pool.run_ranges(task, groups * series, table.size * _ROWS_PER_FLOAT, threads)
+    return out.reshape(groups, *states.shape[1:])
 
 
-def merge_first_axis(states: NDArray, threads: int) -> NDArray:
+def merge_first_axis(states: NDArray, threads: int, kind: StateKind = ONE_PREDICTOR) -> NDArray:
     count = len(states)
-    return states[0] if count == 1 else merge_by(states, np.arange(count), np.array([0, count]), threads)[0]
+    return states[0] if count == 1 else merge_by(states, np.arange(count), np.array([0, count]), threads, kind)[0]
 
 
 def combine(parts: Sequence[StateTable], threads: int = 1) -> StateTable:
@@ -71,7 +77,8 @@ def combine(parts: Sequence[StateTable], threads: int = 1) -> StateTable:
         metadata = joined(metadata, part.metadata)
     states = [_recoded(part, metadata.levels) for part in parts]
     if not metadata.key_families:
-        return StateTable(merge_first_axis(np.array(states), threads), (), metadata)
+        return StateTable(merge_first_axis(np.array(states), threads, metadata.state_kind), (), metadata)
     grouping = group_labels([part.keys for part in parts], threads)
     order, bounds, used = grouping.sort()
-    return StateTable(merge_by(np.concatenate(states), order, bounds, threads), grouping.labels(used), metadata)
+    merged = merge_by(np.concatenate(states), order, bounds, threads, metadata.state_kind)
+    return StateTable(merged, grouping.labels(used), metadata)
