@@ -1,6 +1,7 @@
-"""`fit`: the main way in."""
+"""`fit`: the main way in, and its steps, which the command line takes too."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ._columns.options import Options
 from ._columns.request import Request
@@ -10,59 +11,121 @@ from ._results.errors import answered
 from ._results.fit import Fit
 from ._robust.covariance import Robust, with_robust_errors
 from ._sources.dispatch import open_source
+from ._sources.source import Source
 from ._states.model import Model
+from ._types import Axis, ColumnLike, CovType, Data, DurationLike, NanPolicy
 
 _new = object.__new__
 
 
 def fit(
-    x: Any,
-    y: Any,
+    x: ColumnLike,
+    y: ColumnLike,
     *,
-    data: Any = None,
-    by: Any = None,
-    axis: int | str | None = None,
-    weights: Any = None,
+    data: Data = None,
+    by: ColumnLike = None,
+    axis: Axis | None = None,
+    weights: ColumnLike = None,
     intercept: bool = True,
-    per: Any = None,
-    nan_policy: str = "omit",
-    cov_type: str = "classical",
+    per: DurationLike | None = None,
+    nan_policy: NanPolicy = "omit",
+    cov_type: CovType = "classical",
     lags: int | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Fit:
-    """Fit y = intercept + slope·x by least squares: one line, or one per group or series.
+    """Fit y = intercept + slope·x by least squares: one line, or one for each group or series.
 
-    x, y       Array-likes, or with `data` column names. x may hold dates, durations or two levels, or be
-               None for 0, 1, 2, ... A list of names as y gives one fit per name.
-    data       A table, a dict, an xarray Dataset; files, a stream, or a Dask DataFrame.
-    by         One key column or several: one fit for each key that occurs, sorted.
-    axis       One fit for each slice along this axis or xarray dimension.
-    weights    Precision weights. A row of weight 0 is no observation.
-    intercept  False fits through the origin.
-    per        For an x of dates, the slope's unit, such as "day". The default is a second.
-    nan_policy "omit", "raise" or "propagate", for rows with a NaN, null, NaT or masked value.
-    cov_type   "classical", "HC0" to "HC3", "HAC" (with `lags`) or "AR1".
-    threads    The default is FASTOLS_NUM_THREADS, else the CPUs available. Results don't depend on it.
-    progress   For files and streams: whether to show a bar. The default is on a terminal, for long work.
+    Parameters
+    ----------
+    x : array-like, column name or None
+        The predictor: numbers, dates, durations or two levels. None stands for 0, 1, 2, ...
+    y : array-like, column name or list of names
+        The response. A list of names gives one fit for each.
+    data : table, dict, xarray Dataset, path, stream or Dask DataFrame, optional
+        Where names are looked up. Files and streams are read in one pass, in bounded memory.
+    by : array-like, column name or list of them, optional
+        Key columns: one fit for each key that occurs, sorted.
+    axis : int or str, optional
+        One fit for each slice along this axis or xarray dimension.
+    weights : array-like or column name, optional
+        Precision weights. A row of weight 0 is no observation.
+    intercept : bool, default True
+        False fits through the origin.
+    per : str or timedelta, optional
+        For an x of dates, the slope's unit, such as "day". The default is a second.
+    nan_policy : {"omit", "raise", "propagate"}, default "omit"
+        What to do with rows that hold a NaN, null, NaT or masked value.
+    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC", "AR1"}, default "classical"
+        The kind of standard errors.
+    lags : int, optional
+        The lags for "HAC".
+    threads : int, optional
+        The default is FASTOLS_NUM_THREADS, else the CPUs available. Results don't depend on it.
+    progress : bool, optional
+        For files and streams: whether to show a bar. The default is on a terminal, for long work.
+
+    Returns
+    -------
+    Fit
+        Its fields are scalars for one line, and arrays for many.
+
+    Raises
+    ------
+    ValueError
+        If a single fit has no answer. Among many, such a fit gets a `status` and NaN instead.
+
+    Examples
+    --------
+    >>> import fastols
+    >>> fastols.fit([1, 2, 3, 4], [3, 5, 6, 9])
+    Fit(slope=1.9, intercept=1, r2=0.962667, n=4)
+    >>> sales = {"store": ["a", "a", "b", "b"], "price": [1, 2, 1, 3], "units": [9, 7, 8, 2]}
+    >>> fastols.fit("price", "units", data=sales, by="store").slope
+    array([-2., -3.])
     """
-    plain_rows = by is None and axis is None and per is None and lags is None and progress is None
-    if plain_rows and intercept is True and nan_policy == "omit" and cov_type == "classical":
-        if threads is not None:
-            thread_count(threads)
-        answer, metadata = data is None and fit_plain(x, y, weights), PLAIN_METADATA[weights is not None]
-        if not answer and weights is None:
-            answer, metadata = fit_columns(x, y, data)
-        if answer and not answer[0][0]:
-            result = _new(Fit)
-            known = result.__dict__
-            (_, known["slope"], known["intercept"], known["r2"]), state = answer
-            known["_plain"] = state, metadata
-            return result
-    options, threads = Options.checked(intercept, per, nan_policy), thread_count(threads)
-    robust, source = (Robust.checked(cov_type, lags), open_source(Request(x, y, data, by, axis, weights), progress))
-    if robust:
-        robust.check(source)
-    model = Model(source.reduce(options, threads), options)
-    result = answered(model, source)
-    return Fit(with_robust_errors(model, robust, source, threads)) if robust else result
+    one_line = by is None and axis is None and per is None and lags is None and progress is None
+    if one_line and intercept is True and nan_policy == "omit" and cov_type == "classical":
+        small = _fit_small(x, y, data, weights, threads)
+        if small is not None:
+            return small
+    plan = Plan(Options.checked(intercept, per, nan_policy), Robust.checked(cov_type, lags), thread_count(threads))
+    source = open_source(Request(x, y, data, by, axis, weights), progress)
+    return fit_source(source, plan)
+
+
+class Plan(NamedTuple):
+    """How to fit, whatever the rows."""
+
+    options: Options
+    robust: Robust | None
+    threads: int
+
+
+def fit_source(source: Source, plan: Plan, answer: Callable[[Model, Source], Fit] = answered) -> Fit:
+    """The steps of a fit. `answer` raises if a single fit has none, which spares the second pass."""
+    if plan.robust:
+        plan.robust.check(source)
+    model = Model(source.reduce(plan.options, plan.threads), plan.options)
+    result = answer(model, source)
+    if plan.robust:
+        return Fit(with_robust_errors(model, plan.robust, source, plan.threads))
+    return result
+
+
+def _fit_small(x: ColumnLike, y: ColumnLike, data: Data, weights: ColumnLike, threads: int | None) -> Fit | None:
+    """The fast path for one line through plain columns. None leaves the call, and any error, to the general steps."""
+    if threads is not None:
+        thread_count(threads)
+    answer = data is None and fit_plain(x, y, weights)
+    metadata = PLAIN_METADATA[weights is not None]
+    if not answer and weights is None:
+        answer, metadata = fit_columns(x, y, data)
+    if not answer or answer[0][0]:
+        return None
+    # Building a Model would take longer than the fit, so `Fit._model` does that if it is ever asked.
+    result = _new(Fit)
+    known = result.__dict__
+    (_, known["slope"], known["intercept"], known["r2"]), state = answer
+    known["_plain"] = state, metadata
+    return result

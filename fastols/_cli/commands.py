@@ -13,12 +13,14 @@ from .._accumulator import merge as merge_accumulators
 from .._columns.options import Options
 from .._columns.request import Request
 from .._compile.pool import thread_count
+from .._fit import Plan, fit_source
 from .._results.errors import answered
 from .._results.fit import Fit
-from .._robust.covariance import Robust, with_robust_errors
+from .._robust.covariance import Robust
 from .._sources.files.csv_cells import CsvOptions
 from .._sources.files.csv_file import open_text
 from .._sources.files.paths import File, FileSet, expand
+from .._sources.source import Source
 from .._sources.streams.batches import naming
 from .._sources.streams.source import StreamSource
 from .._states.model import Model
@@ -46,7 +48,7 @@ def _readable(file: File | None, encoding: str | None, copy: Path) -> File:
     return file
 
 
-def _answer(model: Model, source: StreamSource | None, saving: bool) -> Fit:
+def _answer(model: Model, source: Source | None, saving: bool) -> Fit:
     unchecked = Fit(model)
     if saving and not model.shape and unchecked.status in _SHARD_STATUSES:
         return unchecked
@@ -61,8 +63,8 @@ def _standard_input() -> list[int]:
 
 
 def fit(arguments: Namespace) -> None:
-    options, threads = Options.checked(arguments.intercept, arguments.per, "omit"), thread_count(None)
-    robust = Robust.checked(arguments.cov_type, arguments.lags)
+    options = Options.checked(arguments.intercept, arguments.per, "omit")
+    plan = Plan(options, Robust.checked(arguments.cov_type, arguments.lags), thread_count(None))
     given = [file for name in arguments.files for file in ([None] if name == "-" else expand([name]))]
     output.check(arguments, [*(file.path for file in given if file), *(_standard_input() if None in given else ())])
     kind = arguments.plot and picture.checked_kind(arguments.plot)
@@ -74,12 +76,13 @@ def fit(arguments: Namespace) -> None:
             arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights
         )
         source = StreamSource(request)
-        model = Model(source.reduce(options, threads), options)
-        with naming(files[0].name if len(files) == 1 else None):
-            result = _answer(model, source, bool(arguments.save))
-        if robust:
-            result = Fit(with_robust_errors(model, robust, source, threads))
-        image = picture.draw(result, request, source, kind, threads) if kind else None
+
+        def answer(model: Model, source: Source) -> Fit:
+            with naming(files[0].name if len(files) == 1 else None):
+                return _answer(model, source, bool(arguments.save))
+
+        result = fit_source(source, plan, answer)
+        image = picture.draw(result, request, source, kind, plan.threads) if kind else None
     output.write(arguments, result, image)
 
 
