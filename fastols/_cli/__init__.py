@@ -1,24 +1,19 @@
 """The `fastols` command. Nothing heavy loads until the arguments have been read."""
 
 import os
-import re
 import signal
 import sys
 from collections.abc import Sequence
 
+from .._wording import command_line_terms
 from .arguments import parse
-
-_IN_PYTHON = re.compile(r" \(in Python, [^)]*\)")
-_KEYWORDS = re.compile(r"(?<![\w'/])(per|lags)=|(?<=use )(by)=")
 
 
 def _one_line(error: BaseException) -> str:
-    """The library's message, in the command line's terms."""
-    named = isinstance(error, OSError) and error.filename
-    message = f"{error.filename}: {error.strerror}" if named else str(error) or type(error).__name__  # type: ignore[attr-defined]
-    message = _KEYWORDS.sub(lambda match: f"--{match[1] or match[2]} ", _IN_PYTHON.sub("", message))
-    if "needs an x of dates" in message:
-        message += "; for dates in CSV such as 20241231, pass --date-format %Y%m%d"
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    else:
+        message = str(error) or type(error).__name__
     return "".join(c if c.isprintable() else " " for c in message).strip()
 
 
@@ -29,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from . import commands
 
-        getattr(commands, arguments.command)(arguments)
+        with command_line_terms():
+            getattr(commands, arguments.command)(arguments)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python must not try again at exit.

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._wording import option, terms
 from .durations import SECOND, Duration, as_duration
 
 
@@ -47,5 +48,7 @@ class Options(NamedTuple):
         if x_kind in ("dates", "durations"):
             return float((self.per or SECOND).nanoseconds)
         if self.per and x_kind:
-            raise ValueError(f"per={self.per.text!r} needs an x of dates or durations, but x holds {x_kind}")
+            hint = terms(python="", command_line="; for dates in CSV such as 20241231, pass --date-format %Y%m%d")
+            per = option("per", self.per.text)
+            raise ValueError(f"{per} needs an x of dates or durations, but x holds {x_kind}{hint}")
         return 1.0

@@ -23,6 +23,7 @@ from .._reduce.rows import Rows, prepare
 from .._reduce.series import Triple, chunked, suits_across
 from .._sources.source import Source
 from .._states.model import Model
+from .._wording import option
 from . import scores, scores_across
 from .hac_sums import EDGES_PER_LAG, ROWS, SUMS, join_records
 from .scores_groups import RUNNING, score_groups
@@ -214,7 +215,7 @@ def _covariances(sums: NDArray, n: NDArray, parameters: int, robust: Robust) -> 
 def with_robust_errors(model: Model, robust: Robust, source: Source, threads: int) -> Model:
     (states, _, intercept, propagate), (_, keys, metadata) = model.arguments(), model.table
     if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
-        raise ValueError(f"lags={robust.lags} is more than the rows of any fit")
+        raise ValueError(f"{option('lags', robust.lags)} is more than the rows of any fit")
     target = _Target(np.empty((len(states), scores.LINE)), model.shape, keys, metadata.levels, robust)
     scores.write_lines(states, intercept, propagate, target.lines)
     if source.rows:

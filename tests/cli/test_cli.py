@@ -135,7 +135,7 @@ def test_unlike_states_are_named(run):
     [
         (("fit", "b.csv", *XY), "b.csv: No such file"),
         (("fit", "a.csv", "-x", "x", "-y", "z"), "a.csv: no column 'z'"),
-        (("fit", "a.csv", *XY, "--per", "day"), "--per 'day' needs an x of dates"),
+        (("fit", "a.csv", *XY, "--per", "day"), "--per day needs an x of dates"),
         (("fit", "a.csv", *XY, "--per", "day"), "--date-format %Y%m%d"),
         (("fit", "a.csv", *XY, "--skip-rows", "9"), "--skip-rows 0"),
         (("fit", "a.csv", *XY, "--separator", "ab"), "one character"),

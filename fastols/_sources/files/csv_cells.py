@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._columns.labels import objects
+from ..._wording import terms
 from ..streams.batches import pyarrow
 
 EXACT_BELOW = 2**53  # From here on, a float64 cannot hold every integer.
@@ -36,7 +37,9 @@ class BadCell(Exception):
 
 
 def remedy(option: str) -> str:
-    return f"pass {option} (in Python, pass your own DuckDB relation or LazyFrame as data)"
+    return f"pass {option}" + terms(
+        python=" (in Python, pass your own DuckDB relation or LazyFrame as data)", command_line=""
+    )
 
 
 def _matches(cells: Any, pattern: str) -> Any:
