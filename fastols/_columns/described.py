@@ -8,16 +8,19 @@ import numpy as np
 
 from .._compile.arrays import address_of
 from .._compile.decorators import callback
-from . import readers, reading
+from .._compile.structs import pack
+from . import readers
 from .column import Column, Items
+from .reading import ColumnStruct, Dimension, ItemsStruct
+
+_IN_PLACE = (readers.gather_items, readers.gather_wide)
+_NO_ITEMS = ItemsStruct()
+_NO_COLUMN = ColumnStruct()
 
 
 @functools.cache
-def _factor_words(factor: Fraction | int) -> list[int]:
-    return np.array([float(factor), float(factor - Fraction(float(factor)))]).view(np.int64).tolist()
-
-
-_IN_PLACE = (readers.gather_items, readers.gather_wide)
+def _as_two_floats(factor: Fraction | int) -> tuple[float, float]:
+    return float(factor), float(factor - Fraction(float(factor)))
 
 
 def _is_plain_float(column: Column) -> bool:
@@ -25,40 +28,54 @@ def _is_plain_float(column: Column) -> bool:
     return column.dtype.char in "fd" and values.gather[0] in _IN_PLACE and values.pieces is None and not column.mask
 
 
+def _items_struct(items: Items, shape: tuple[int, ...], owners: list[object]) -> ItemsStruct:
+    dimensions = 0
+    if len(shape) > 1:
+        table = pack(list(map(Dimension, shape[:0:-1], items.strides[:0:-1])))
+        owners.append(table)
+        dimensions = address_of(table)
+    return ItemsStruct(
+        address=items.address,
+        stride=items.strides[0],
+        size=items.size,
+        gather=callback(*items.gather),
+        in_place=items.gather[0] in _IN_PLACE,
+        pieces=0 if items.pieces is None else address_of(items.pieces),
+        dimensions=dimensions,
+        dimension_count=len(shape) - 1,
+    )
+
+
+def column_struct(column: Column | None, owners: list[object]) -> ColumnStruct:
+    """Rows lie along the first dimension, series along the rest. `owners` gains all that the struct points to."""
+    if column is None:
+        return _NO_COLUMN
+    owners.append(column)
+    factor, factor_low = _as_two_floats(column.factor)
+    return ColumnStruct(
+        values=_items_struct(column.values, column.shape, owners),
+        mask=_items_struct(column.mask, column.shape, owners) if column.mask else _NO_ITEMS,
+        masked=column.masked,
+        apply_mask=callback(readers.apply_mask, "uint8") if column.mask else 0,
+        convert=callback(*column.convert) if column.convert else 0,
+        factor=factor,
+        factor_low=factor_low,
+        null=column.null,
+        float_size=column.values.size if _is_plain_float(column) else 0,
+    )
+
+
 class Described:
-    """Columns as the integers that kernels read. Rows lie along the first dimension, series along the rest.
+    """`words` has a `ColumnStruct` for each column.
 
     Keep this object for as long as a kernel uses `words`: it owns the memory that they point to.
     """
 
     def __init__(self, *columns: Column | None, extra: Sequence[Sequence[int]] = ()) -> None:
-        self._owners: list[object] = [columns]
-        rows = [self._column(column) if column else [0] * reading.COLUMN for column in columns]
-        for row, words in zip(rows, extra):
-            row += words
-        self.words = np.array(rows, np.int64)
+        self._owners: list[object] = []
+        self.words = pack([column_struct(column, self._owners) for column in columns])
+        if extra:
+            self.words = np.concatenate([self.words, np.array(extra, np.int64)], 1)
 
     def keep(self, owner: object) -> None:
         self._owners.append(owner)
-
-    def _column(self, column: Column) -> list[int]:
-        return [
-            *self._source(column.values, column.shape),
-            *(self._source(column.mask, column.shape) if column.mask else [0] * reading.SOURCE),
-            column.masked,
-            callback(*column.convert) if column.convert else 0,
-            *_factor_words(column.factor),
-            column.null,
-            column.values.size if _is_plain_float(column) else 0,
-            callback(readers.apply_mask, "uint8") if column.mask else 0,
-        ]
-
-    def _source(self, items: Items, shape: tuple[int, ...]) -> list[int]:
-        series = 0
-        if len(shape) > 1:
-            inner_first = [word for pair in zip(shape[:0:-1], items.strides[:0:-1]) for word in pair]
-            self._owners.append(dimensions := np.array([len(shape) - 1, *inner_first], np.int64))
-            series = address_of(dimensions)
-        pieces = 0 if items.pieces is None else address_of(items.pieces)
-        in_place = items.gather[0] in _IN_PLACE
-        return [items.address, items.strides[0], items.size, callback(*items.gather), in_place, pieces, series]

@@ -1,8 +1,9 @@
-"""The loops that depend on a column's type. Each is compiled on first use, as a `compiler.callback`.
+"""The loops that depend on a column's type. Each is compiled on first use, as a `decorators.callback`.
 
 Gatherers take (out, start, stride, picks, count, size) and copy `count` items, `stride` apart or at the
-row numbers `picks`, into a contiguous buffer. Converters take (items, count, out, low, column), write
-float64 values or int64 key words, and return whether they wrote low parts.
+row numbers `picks`, into a contiguous buffer. Converters take (items, count, out, low, column), where
+`column` is the address of a `ColumnStruct`. They write float64 values or int64 key words, and return whether they wrote
+low parts.
 """
 
 from math import inf, ldexp, nan
@@ -11,8 +12,9 @@ import numpy as np
 
 from .._compile.decorators import inline
 from .._compile.memory import Pointer, address, exact_fma, pointer, pointer_like, reinterpret, swap_bytes, to_int
+from .._compile.structs import struct_at
 from .._math.state import fast_two_sum
-from .reading import FACTOR, NULL, SIZE, row_at
+from .reading import ColumnStruct, row_at
 
 NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -59,10 +61,12 @@ def gather_bits(out: Pointer, start: int, stride: int, picks: int, count: int, s
     """Arrow's bitmaps, as bytes of 0 and 1. Addresses count bits."""
     done = 0
     if stride == 1 and not picks:
-        bitmap, shift = pointer(start >> 3, np.uint8), start & 7
+        bitmap = pointer(start >> 3, np.uint8)
+        shift = start & 7
         done = (count - 8) & ~7 if count > 8 else 0  # Each step reads the following byte too.
         for i in range(done >> 3):
             byte = ((to_int(bitmap[i]) | to_int(bitmap[i + 1]) << 8) >> shift) & 0xFF
+            # The multiplication moves bit k to bit 8k. Bit 7 goes apart, as its copies would overlap those of bit 0.
             spread = ((byte & 0x7F) * 0x2040810204081 | byte << 49) & 0x0101010101010101
             pointer(address(out), np.int64)[i] = spread
     for i in range(done, count):
@@ -85,6 +89,7 @@ def widen(items: Pointer, count: int, out: int, low: int, column: int) -> int:
 
 
 def widen_half(items: Pointer, count: int, out: int, low: int, column: int) -> int:
+    """float16: its bits move to a float64's places, and the multiplication corrects the exponent's bias."""
     for i in range(count):
         half = to_int(items[i])
         size = reinterpret((half & 0x7FFF) << 42, np.float64) * 2.0**1008
@@ -103,12 +108,15 @@ def split_integer(integer: int) -> tuple[float, float]:
 
 @inline
 def _scaled(high: float, low: float, column: int) -> tuple[float, float]:
-    factor = pointer(column + 8 * FACTOR, np.float64)
-    product = high * factor[0]
-    return fast_two_sum(product, exact_fma(high, factor[0], -product) + (low * factor[0] + high * factor[1]))
+    """(high + low) times the column's factor, in double-double arithmetic."""
+    scale = struct_at(ColumnStruct, column, 0)
+    product = high * scale.factor
+    rounding = exact_fma(high, scale.factor, -product)
+    return fast_two_sum(product, rounding + (low * scale.factor + high * scale.factor_low))
 
 
 def widen_long(items: Pointer, count: int, out: int, low: int, column: int) -> int:
+    """64-bit integers. Only a block with one too long for a float gets low parts."""
     large = False
     for i in range(count):
         value = np.float64(items[i])
@@ -138,7 +146,7 @@ def widen_ticks(items: Pointer, count: int, out: int, low: int, column: int) -> 
 
 def widen_decimal(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     """Decimals of 128 or 256 bits, read 32 bits at a time from the top."""
-    words = pointer(column, np.int64)[SIZE] >> 2
+    words = struct_at(ColumnStruct, column, 0).values.size >> 2
     for i in range(count):
         high, rest = np.float64(np.int32(items[(i + 1) * words - 1])), 0.0
         for word in range(words - 2, -1, -1):
@@ -153,7 +161,8 @@ def widen_extended(items: Pointer, count: int, out: int, low: int, column: int) 
     for i in range(count):
         high, rest = split_integer(items[2 * i])
         top = to_int(items[2 * i + 1])
-        sign, exponent = -1.0 if top & 0x8000 else 1.0, top & 0x7FFF
+        sign = -1.0 if top & 0x8000 else 1.0
+        exponent = top & 0x7FFF
         is_nan = exponent == 0x7FFF and (high != 2.0**63 or rest != 0.0)
         pointer(out, np.float64)[i] = nan if is_nan else sign * ldexp(high, exponent - 16446)
         pointer(low, np.float64)[i] = sign * ldexp(rest, exponent - 16446)
@@ -168,8 +177,10 @@ def widen_pairs(items: Pointer, count: int, out: int, low: int, column: int) -> 
 
 
 def apply_mask(mask: Pointer, count: int, values: int, out: int, masked: int) -> int:
-    source, target, missing = pointer(values, np.float64), pointer(out, np.float64), np.uint8(masked)
-    if values == out:  # Apart, because the compiler won't vectorise what may overlap.
+    source = pointer(values, np.float64)
+    target = pointer(out, np.float64)
+    missing = np.uint8(masked)
+    if values == out:  # A loop of its own: LLVM vectorises the other only where the buffers don't overlap.
         for i in range(count):
             target[i] = nan if mask[i] == missing else target[i]
     else:
@@ -186,7 +197,7 @@ def integer_words(items: Pointer, count: int, out: int, low: int, column: int) -
 
 def float_words(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     """The bits of float keys, with one word for both zeros and one for every NaN."""
-    null = pointer(column, np.int64)[NULL]
+    null = struct_at(ColumnStruct, column, 0).null
     for i in range(count):
         value = np.float64(items[i]) + 0.0
         pointer(out, np.int64)[i] = reinterpret(value, np.int64) if value == value else null

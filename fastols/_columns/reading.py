@@ -1,8 +1,9 @@
 """Reading a block of any column as float64, with NaN for missing values.
 
-A column is a row of integers (see `described`): where its values lie, where its mask lies, and the
-addresses of the readers for their types. Contiguous float64 is read in place. Anything else is widened
-into a buffer that stays in the first-level cache.
+Kernels see a column as a `ColumnStruct`, which `described` fills in. Contiguous float64 is read in place. Anything else
+takes up to three steps, each through a function of `readers`, into buffers that stay in the first-level cache:
+
+    items in memory ──gather──▶ contiguous items ──convert──▶ float64 (+ low parts) ──apply_mask──▶ NaN where missing
 """
 
 from typing import NamedTuple
@@ -10,33 +11,51 @@ from typing import NamedTuple
 import numpy as np
 
 from .._compile.decorators import inline, routine
-from .._compile.lanes import Real, load, repeat
+from .._compile.lanes import WIDTH, Real, load, repeat
 from .._compile.memory import Pointer, address, advance, call, out_of_line, pointer, scratch
+from .._compile.structs import struct_at, words_in
 
-BLOCK = 2048  # The most rows read at once.
+BLOCK = 2048  # The most rows read at once. x and y then fit a first-level cache of 32 kB, for a second pass.
+CHUNK = 32 * BLOCK  # Rows are shared among threads in whole chunks, so the bits don't depend on how.
 BUFFER = 2 * BLOCK  # Floats that one `read` may write: the values, then their low parts.
+ROW_BUFFERS = 3 * BUFFER  # The same for `read_rows`.
+NO_MASK = -1
 _RAW_WORDS = 4 * BLOCK  # The widest item is a 256-bit decimal.
 
-# A source of items. The item in row r of a series lies at ADDRESS + r·STRIDE + that series' offset.
-ADDRESS = 0
-STRIDE = 1
-SIZE = 2  # Bytes that GATHER writes per item.
-GATHER = 3  # The reader that makes scattered items contiguous.
-IN_PLACE = 4  # Whether items SIZE bytes apart can be used where they lie.
-PIECES = 5  # For chunked columns: the address of [count, first rows..., total rows, addresses of row 0...].
-SERIES = 6  # For N-D columns: the address of [dimensions, (length, stride)...], the innermost first.
-SOURCE = 7
 
-# A column: the source of its values, the source of its mask, and then:
-MASK = SOURCE
-MASKED = 2 * SOURCE  # The mask byte that means missing, or NO_MASK.
-CONVERT = MASKED + 1  # The reader that widens items, or 0 for those that need none.
-FACTOR = MASKED + 2  # The bits of two floats whose sum scales times and decimals.
-NULL = MASKED + 4  # For keys: the word that stands for a missing one.
-FLOAT_SIZE = MASKED + 5  # 8 or 4 for floats with no mask and no pieces, which need no reader. Else 0.
-APPLY_MASK = MASKED + 6  # The reader that writes NaN over masked values.
-COLUMN = MASKED + 7
-NO_MASK = -1
+class ItemsStruct(NamedTuple):
+    """The item in row r of a series lies at address + r·stride + that series' offset."""
+
+    address: int = 0
+    stride: int = 0
+    size: int = 0  # Bytes that `gather` writes per item; 0 if there are no items.
+    gather: int = 0  # The reader that makes scattered items contiguous.
+    in_place: int = 0  # Whether items `size` bytes apart can be used where they lie.
+    pieces: int = 0  # For a column in pieces, the address of [count, first rows..., total rows, addresses of row 0...].
+    dimensions: int = 0  # For an N-D column, the address of a `Dimension` for each axis of series, the innermost first.
+    dimension_count: int = 0
+
+
+class Dimension(NamedTuple):
+    length: int
+    stride: int
+
+
+class ColumnStruct(NamedTuple):
+    """The default stands for an absent column."""
+
+    values: ItemsStruct = ItemsStruct()
+    mask: ItemsStruct = ItemsStruct()
+    masked: int = NO_MASK  # The mask byte that means missing.
+    apply_mask: int = 0  # The reader that writes NaN over masked values.
+    convert: int = 0  # The reader that widens items, or 0 for those that need none.
+    factor: float = 1.0  # Times and decimals are scaled by factor + factor_low.
+    factor_low: float = 0.0
+    null: int = 0  # For keys: the word that stands for a missing one.
+    float_size: int = 0  # 8 or 4 for floats with no mask and no pieces, which need no reader. Else 0.
+
+
+COLUMN_WORDS = words_in(ColumnStruct)
 
 
 class RowRange(NamedTuple):
@@ -55,26 +74,29 @@ class Block(NamedTuple):
     values: Pointer
     low: Pointer
     step: int  # Floats from one lanes value to the next.
-    ahead: int  # The memory to prefetch meanwhile, and the bytes to move on at each step.
-    ahead_step: int
+    ahead: int  # The memory to prefetch meanwhile.
+    ahead_step: int  # The bytes by which that moves on at each step.
     narrow: bool  # Whether `values` really points to float32. Only `blocks` takes these.
 
 
 @inline
-def series_offset(source: Pointer, series: int) -> int:
+def series_offset(items: ItemsStruct, series: int) -> int:
+    """The bytes from the first series to this one."""
+    if not items.dimension_count:
+        return 0
     offset = 0
-    if source[SERIES]:
-        shape = pointer(source[SERIES], np.int64)
-        for dimension in range(shape[0] - 1):
-            offset += series % shape[1 + 2 * dimension] * shape[2 + 2 * dimension]
-            series //= shape[1 + 2 * dimension]
-        offset += series * shape[2 * shape[0]]
-    return offset
+    outermost = items.dimension_count - 1
+    for index in range(outermost):
+        dimension = struct_at(Dimension, items.dimensions, index)
+        offset += series % dimension.length * dimension.stride
+        series //= dimension.length
+    return offset + series * struct_at(Dimension, items.dimensions, outermost).stride
 
 
 @inline
-def series_stride(source: Pointer) -> int:
-    return pointer(source[SERIES], np.int64)[2] if source[SERIES] else 0
+def series_stride(items: ItemsStruct) -> int:
+    """The bytes between neighbouring series."""
+    return struct_at(Dimension, items.dimensions, 0).stride if items.dimension_count else 0
 
 
 @inline
@@ -83,102 +105,117 @@ def row_at(order: int, position: int) -> int:
 
 
 @inline
-def piece_of(source: Pointer, row: int) -> tuple[int, int]:
-    """The address that row 0 would have in the piece that holds `row`, and where that piece ends."""
-    if not source[PIECES]:
-        return source[ADDRESS], 1 << 62
-    pieces = pointer(source[PIECES], np.int64)
-    low, high = 0, pieces[0]
+def piece_of(items: ItemsStruct, row: int) -> tuple[int, int]:
+    """The address that row 0 would have in the piece that holds `row`, and the row at which that piece ends."""
+    if not items.pieces:
+        return items.address, 1 << 62
+    count = pointer(items.pieces, np.int64)[0]
+    first_rows = pointer(items.pieces + 8, np.int64)
+    origins = advance(first_rows, count + 1)
+    low, high = 0, count
     while high - low > 1:
         middle = (low + high) >> 1
-        if pieces[1 + middle] <= row:
+        if first_rows[middle] <= row:
             low = middle
         else:
             high = middle
-    return pieces[2 + pieces[0] + low], pieces[2 + low]
+    return origins[low], first_rows[low + 1]
+
+
+@inline
+def row_address(items: ItemsStruct, series: int, row: int) -> int:
+    return piece_of(items, row)[0] + series_offset(items, series) + row * items.stride
 
 
 @routine
-def items(source: Pointer, rows: RowRange, buffer: int) -> int:
-    """The address of the items in a row: where they lie, or in `buffer`."""
+def read_items(items: ItemsStruct, rows: RowRange, buffer: int) -> int:
+    """The address of these items, side by side: where they lie, or in `buffer`."""
     out_of_line()
-    offset, size, order = series_offset(source, rows.series), source[SIZE], rows.order
+    offset = series_offset(items, rows.series)
     done = 0
     while done < rows.length:
-        position, stride, count = rows.first + done, source[STRIDE], rows.length - done
-        row = row_at(order, position)
-        origin, end = piece_of(source, row)
-        start, picks = origin + offset + row * stride, 0
+        position = rows.first + done
+        count = rows.length - done
+        row = row_at(rows.order, position)
+        origin, end = piece_of(items, row)
+        stride = items.stride
+        start = origin + offset + row * stride
+        picks = 0
         if rows.across:
-            stride = series_stride(source)
-        elif order:
-            start, picks = origin + offset, order + 8 * position
-            if source[PIECES]:  # As far as the rows rise within this piece.
-                most, count = count, 1
-                while count < most and row <= row_at(order, position + count) < end:
+            stride = series_stride(items)
+        elif rows.order:
+            start = origin + offset
+            picks = rows.order + 8 * position
+            if items.pieces:  # As far as the rows rise within this piece.
+                count = 1
+                while done + count < rows.length and row <= row_at(rows.order, position + count) < end:
                     count += 1
         elif row + count > end:
             count = end - row
-        if count == rows.length and stride == size and source[IN_PLACE] and not picks:
+        if count == rows.length and stride == items.size and items.in_place and not picks:
             return start
-        call(source[GATHER], (buffer + done * size, start, stride, picks, count, size))
+        call(items.gather, (buffer + done * items.size, start, stride, picks, count, items.size))
         done += count
     return buffer
 
 
 @routine
-def _read(column: Pointer, rows: RowRange, values: Pointer, low: Pointer) -> tuple[int, int, int]:
+def _read_converted(column: ColumnStruct, rows: RowRange, values: Pointer, low: Pointer) -> tuple[int, int, int]:
     """The addresses of the values, of their low parts, and of the next block's items."""
     out_of_line()
-    raw, out, has_low = address(scratch(_RAW_WORDS, np.int64)), address(values), 0
-    found = items(column, rows, raw if column[CONVERT] else out)
-    if column[CONVERT]:
-        has_low = call(column[CONVERT], (found, rows.length, out, address(low), address(column)))
+    raw = address(scratch(_RAW_WORDS, np.int64))
+    out = address(values)
+    has_low = 0
+    found = read_items(column.values, rows, raw if column.convert else out)
+    if column.convert:
+        has_low = call(column.convert, (found, rows.length, out, address(low), address(column)))
         found = out
-    if column[MASKED] != NO_MASK:
-        call(column[APPLY_MASK], (items(advance(column, MASK), rows, raw), rows.length, found, out, column[MASKED]))
+    if column.masked != NO_MASK:
+        call(column.apply_mask, (read_items(column.mask, rows, raw), rows.length, found, out, column.masked))
         found = out
-    following = row_at(rows.order, rows.first) + rows.length
-    ahead = piece_of(column, following)[0] + series_offset(column, rows.series) + following * column[STRIDE]
+    ahead = row_address(column.values, rows.series, row_at(rows.order, rows.first) + rows.length)
     return found, address(low) if has_low else 0, ahead
 
 
 @inline
-def read(column: Pointer, rows: RowRange, values: Pointer, low: Pointer, narrowest: int) -> Block:
-    """Read a block, writing to `values` and `low` if it must. A column of zeros gives a null block.
+def read(column: ColumnStruct, rows: RowRange, values: Pointer, low: Pointer, narrowest: int) -> Block:
+    """Read a block, writing to `values` and `low` if it must. An absent column gives a null block.
 
     Contiguous floats of at least `narrowest` bytes stay where they are. Whoever works through the block
     prefetches the next, so that memory is never idle.
     """
-    size, stride = column[SIZE], column[STRIDE]
+    size = column.values.size
+    stride = column.values.stride
     found = lows = ahead = 0
-    in_place = size > 0 and column[FLOAT_SIZE] >= narrowest and stride == size and not (rows.order or rows.across)
+    in_place = size > 0 and column.float_size >= narrowest and stride == size and not (rows.order or rows.across)
     if in_place:
-        found = column[ADDRESS] + series_offset(column, rows.series) + rows.first * size
+        found = column.values.address + series_offset(column.values, rows.series) + rows.first * size
         ahead = found + rows.length * size
     elif size:
-        found, lows, ahead = _read(column, rows, values, low)
-    return Block(pointer(found, np.float64), pointer(lows, np.float64), 8, ahead, 8 * stride, in_place and size == 4)
+        found, lows, ahead = _read_converted(column, rows, values, low)
+    narrow = in_place and size == 4
+    return Block(pointer(found, np.float64), pointer(lows, np.float64), WIDTH, ahead, WIDTH * stride, narrow)
 
 
 @inline
 def read_rows(columns: Pointer, rows: RowRange, buffers: Pointer, narrowest: int) -> tuple[Block, Block, Block]:
-    """x, y and the weights, from three columns in a row. `buffers` holds ROW_BUFFERS floats."""
-    x = read(columns, rows, buffers, advance(buffers, BLOCK), narrowest)
-    y = read(advance(columns, COLUMN), rows, advance(buffers, BUFFER), advance(buffers, 3 * BLOCK), narrowest)
-    w = read(advance(columns, 2 * COLUMN), rows, advance(buffers, 2 * BUFFER), advance(buffers, 5 * BLOCK), narrowest)
+    """x, y and the weights, from the first three `columns`. `buffers` holds ROW_BUFFERS floats."""
+    x = read(struct_at(ColumnStruct, columns, 0), rows, buffers, advance(buffers, BLOCK), narrowest)
+    buffers = advance(buffers, BUFFER)
+    y = read(struct_at(ColumnStruct, columns, 1), rows, buffers, advance(buffers, BLOCK), narrowest)
+    buffers = advance(buffers, BUFFER)
+    w = read(struct_at(ColumnStruct, columns, 2), rows, buffers, advance(buffers, BLOCK), narrowest)
     return x, y, w
 
 
 @inline
 def skipping(block: Block, count: int, ahead: int) -> Block:
-    """The block from its value number `count` on."""
-    values = address(block.values) + (count << 2 if block.narrow else count << 3) if address(block.values) else 0
+    """The block from its value number `count` on, prefetching `ahead` bytes further."""
+    values = address(block.values)
+    if values:
+        values += count << 2 if block.narrow else count << 3
     low = advance(block.low, count) if address(block.low) else block.low
     return Block(pointer(values, np.float64), low, block.step, block.ahead + ahead, block.ahead_step, block.narrow)
-
-
-ROW_BUFFERS = 3 * BUFFER
 
 
 @inline
@@ -191,6 +228,3 @@ def item(values: Pointer, index: int, default: float) -> float:
 def lanes_at(values: Pointer, index: int, default: float) -> Real:
     """Like `item`, for eight."""
     return load(values, index) if address(values) else repeat(default)
-
-
-CHUNK = 32 * BLOCK  # Rows are shared among threads in whole chunks, so the bits don't depend on how.

@@ -9,7 +9,6 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 Pointer = Any
-ARRAY_FIELDS = object.__basicsize__  # Where a NumPy array's C struct keeps (data, ndim, shape, strides).
 to_int: Any = np.int64  # A cast inside kernels, where `int` is that type too.
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -99,7 +98,7 @@ def out_of_line(_: Any) -> Any:
 
 @intrinsic
 def call(_: Any, function: Any, arguments: Any) -> Any:
-    """Call the `compiler.callback` at an address with a tuple of integers."""
+    """Call the `decorators.callback` at an address with a tuple of integers."""
 
     def emit(builder: Any, _: Any, at: Any, packed: Any) -> Any:
         signature = ir.FunctionType(_I64, [_I64] * len(arguments))
@@ -117,6 +116,12 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 @intrinsic
 def swap_bytes(_: Any, word: Any) -> Any:
     return _instruction(word, (word,), lambda b, _, value: b.bswap(value))
+
+
+@intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit."""
+    return _instruction(word, (word,), lambda b, _, value: b.cttz(value, ir.IntType(1)(0)))
 
 
 @intrinsic

@@ -4,29 +4,39 @@ Every key is read as a 64-bit word. A digit turns one column's words into codes:
 (where the missing key lands), then through LOOKUP if there is one. Several digits make one mixed-radix code.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.reading import BLOCK, CHUNK, COLUMN, CONVERT, MASK, MASKED, NO_MASK, NULL, RowRange, items
+from .._columns.reading import BLOCK, CHUNK, NO_MASK, ColumnStruct, RowRange, read_items
 from .._compile.decorators import kernel, routine
-from .._compile.memory import Pointer, address, advance, call, out_of_line, pointer, scratch, start_of, to_int
+from .._compile.memory import Pointer, address, call, out_of_line, pointer, scratch, start_of, to_int
+from .._compile.structs import struct_at
 
-BASE, SPAN, LOOKUP, RADIX, DIGIT = range(COLUMN, COLUMN + 5)
 WRITE, MARK, COUNT, PLACE, NUMBER = range(5)
 _LOWEST, _HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
+class EncodingStruct(NamedTuple):
+    words: ColumnStruct
+    base: int
+    span: int
+    lookup: int
+    radix: int
+
+
 @routine
-def read_words(column: Pointer, first: int, count: int, buffer: Pointer) -> Pointer:
+def read_words(column: ColumnStruct, first: int, count: int, buffer: Pointer) -> Pointer:
     out_of_line()
     raw, rows = address(scratch(BLOCK, np.int64)), RowRange(0, first, count, 0, False)
-    found = items(column, rows, raw if column[CONVERT] else address(buffer))
-    if column[CONVERT]:
-        call(column[CONVERT], (found, count, address(buffer), 0, address(column)))
+    found = read_items(column.values, rows, raw if column.convert else address(buffer))
+    if column.convert:
+        call(column.convert, (found, count, address(buffer), 0, address(column)))
         found = address(buffer)
-    if column[MASKED] == NO_MASK:
+    if column.masked == NO_MASK:
         return pointer(found, np.int64)
-    mask, masked, null = (pointer(items(advance(column, MASK), rows, raw), np.uint8), column[MASKED], column[NULL])
+    mask, masked, null = (pointer(read_items(column.mask, rows, raw), np.uint8), column.masked, column.null)
     for i in range(count):
         buffer[i] = null if mask[i] == masked else pointer(found, np.int64)[i]
     return buffer
@@ -37,9 +47,9 @@ def read_codes(digits: NDArray, first: int, count: int, codes: Pointer) -> None:
     out_of_line()
     buffer = scratch(BLOCK, np.int64)
     for index in range(len(digits)):
-        digit = advance(start_of(digits), index * DIGIT)
-        words = read_words(digit, first, count, buffer)
-        base, span, lookup, radix = digit[BASE], np.uint64(digit[SPAN]), digit[LOOKUP], digit[RADIX]
+        digit = struct_at(EncodingStruct, digits, index)
+        words = read_words(digit.words, first, count, buffer)
+        base, span, lookup, radix = digit.base, np.uint64(digit.span), digit.lookup, digit.radix
         for i in range(count):
             offset = np.uint64(words[i] - base)
             code = to_int(offset if offset < span else span)
@@ -51,12 +61,12 @@ def read_codes(digits: NDArray, first: int, count: int, codes: Pointer) -> None:
 @kernel
 def scan_words(first: int, last: int, column: NDArray, length: int, out: NDArray) -> None:
     """out[chunk] = the lowest and the highest word that isn't missing."""
-    buffer, null = scratch(BLOCK, np.int64), column[NULL]
+    buffer, null = scratch(BLOCK, np.int64), struct_at(ColumnStruct, column, 0).null
     for chunk in range(first, last):
         lowest, highest = _HIGHEST, _LOWEST
         for start in range(chunk * CHUNK, length if length < (chunk + 1) * CHUNK else (chunk + 1) * CHUNK, BLOCK):
             count = BLOCK if start + BLOCK < length else length - start
-            words = read_words(start_of(column), start, count, buffer)
+            words = read_words(struct_at(ColumnStruct, column, 0), start, count, buffer)
             for i in range(count):
                 missing = -to_int(words[i] == null)  # By masks: the compiler doesn't vectorise a choice here.
                 low, high = words[i] & ~missing | _HIGHEST & missing, words[i] & ~missing | _LOWEST & missing

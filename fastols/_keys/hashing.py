@@ -8,9 +8,11 @@ hold all of a text of up to 16 bytes; a longer one is also compared with its fir
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.reading import ColumnStruct
 from .._columns.text import FIXED, OFFSETS, SPANS, VIEWS, WORDS
 from .._compile.decorators import inline, kernel, routine
 from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of, to_int
+from .._compile.structs import struct_at
 from .codes import read_words
 
 _STEP = 512  # Rows whose keys, read ahead of their look-up, fit the first-level cache.
@@ -121,7 +123,7 @@ def number_keys(
         if text:
             _read_text(source, layout, width, start, count, keys)
         else:
-            heads = read_words(start_of(source), start, count, keys)
+            heads = read_words(struct_at(ColumnStruct, source, 0), start, count, keys)
         for i in range(count):
             homes[i] = _home(heads[i], keys[_STEP + i] if text else 0, shift) * slot_words
         for i in range(count):

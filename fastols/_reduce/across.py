@@ -4,15 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.reading import (
-    ADDRESS,
-    COLUMN,
-    FLOAT_SIZE,
-    MASK,
-    MASKED,
     NO_MASK,
-    SIZE,
-    STRIDE,
     Block,
+    ColumnStruct,
     RowRange,
     item,
     read,
@@ -23,6 +17,7 @@ from .._columns.reading import (
 from .._compile.decorators import inline, kernel, routine
 from .._compile.lanes import WIDTH, repeat, store
 from .._compile.memory import Pointer, address, advance, out_of_line, pointer, scratch, start_of
+from .._compile.structs import struct_at
 from .._math.stacks import LANES_STATE, get, get_lanes, put, put_lanes
 from .._math.state import FIELDS, empty_state, merge
 from .blocks import reduce_block
@@ -40,19 +35,19 @@ def workspace_size(rows: int, series: int) -> int:
 
 @routine
 def read_tile(
-    column: Pointer, tile: RowRange, width: int, pitch: int, next_tile: tuple[int, int], buffer: Pointer
+    column: ColumnStruct, tile: RowRange, width: int, pitch: int, next_tile: tuple[int, int], buffer: Pointer
 ) -> tuple[Block, int]:
     """A tile of `width` series, and the floats from one eight of them to the next."""
     out_of_line()
-    none, size = pointer(0, np.float64), column[SIZE]
+    none, size = pointer(0, np.float64), column.values.size
     if not size:
         return Block(none, none, 0, 0, 0, False), 0
-    stride, across = column[STRIDE], series_stride(column)
-    corner = column[ADDRESS] + series_offset(column, tile.series) + tile.first * stride
+    stride, across = column.values.stride, series_stride(column.values)
+    corner = column.values.address + series_offset(column.values, tile.series) + tile.first * stride
     ahead = corner + next_tile[0] * stride + next_tile[1] * across
-    if column[FLOAT_SIZE] and across == size and not (width & 7 or tile.order or stride & size - 1):
+    if column.float_size and across == size and not (width & 7 or tile.order or stride & size - 1):
         return Block(pointer(corner, np.float64), none, stride // size, ahead, 8 * size, size == 4), WIDTH
-    if across == 0 and (column[MASKED] == NO_MASK or series_stride(advance(column, MASK)) == 0):
+    if across == 0 and (column.masked == NO_MASK or series_stride(column.mask) == 0):
         lows, rows = (
             advance(buffer, tile.length * WIDTH),
             RowRange(tile.series, tile.first, tile.length, tile.order, False),
@@ -90,7 +85,9 @@ def reduce_across(
     first: int, last: int, columns: NDArray, bounds: NDArray, order: int, run: int, work: NDArray, out: NDArray
 ) -> None:
     """As `reduce_along`, for flat (segment, strip) in first..last. Each `run` series are evenly spaced."""
-    x, y, w = start_of(columns), advance(start_of(columns), COLUMN), advance(start_of(columns), 2 * COLUMN)
+    x = struct_at(ColumnStruct, columns, 0)
+    y = struct_at(ColumnStruct, columns, 1)
+    w = struct_at(ColumnStruct, columns, 2)
     latest, totals = scratch(_STRIP_STATES, np.float64), start_of(work)
     buffers, room = advance(totals, STRIP * FIELDS), (len(work) - STRIP * FIELDS) // 3
     strips_per_run = (run + STRIP - 1) // STRIP
@@ -114,7 +111,8 @@ def reduce_across(
             states = totals if row == bounds[segment] else latest
             for index in range(eights):
                 reduce_block(
-                    eight_of(xs, index, x[STRIDE]), eight_of(ys, index, y[STRIDE]), eight_of(ws, index, w[STRIDE]),
+                    eight_of(xs, index, x.values.stride), eight_of(ys, index, y.values.stride),
+                    eight_of(ws, index, w.values.stride),
                     count, tile.across, get_lanes(totals, index).slope, advance(states, index * LANES_STATE),
                 )  # fmt: skip
             for index in range(0 if row == bounds[segment] else eights):

@@ -9,7 +9,6 @@ Nothing done with a group's rows depends on which other groups the caller asks f
 from math import inf
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from .._columns.reading import (
@@ -17,17 +16,28 @@ from .._columns.reading import (
     BUFFER,
     CHUNK,
     ROW_BUFFERS,
-    STRIDE,
     Block,
+    ColumnStruct,
     RowRange,
     item,
-    piece_of,
     read_rows,
+    row_address,
     skipping,
 )
 from .._compile.decorators import inline, kernel, routine
 from .._compile.lanes import WIDTH, bits, changes, first_lanes, load_first, repeat
-from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
+from .._compile.memory import (
+    Pointer,
+    address,
+    advance,
+    out_of_line,
+    pointer,
+    prefetch,
+    scratch,
+    start_of,
+    trailing_zeros,
+)
+from .._compile.structs import struct_at
 from .._keys.codes import read_codes
 from .._math.stacks import LANES_STATE, get, merge_into
 from .._math.state import FIELDS, MISSING, WEIGHT, N, row_state
@@ -184,7 +194,7 @@ def reduce_groups(
             if not owned:
                 continue
             x, y, w = read_rows(start_of(columns), RowRange(0, start, count, 0, False), buffers, 8)
-            keys_ahead = piece_of(start_of(digits), start + count)[0] + (start + count) * digits[0, STRIDE]
+            keys_ahead = row_address(struct_at(ColumnStruct, digits, 0).values, 0, start + count)
             if long_runs:
                 _add_runs(x, y, w, codes, count, groups, keys_ahead, table.states)
                 continue

@@ -5,7 +5,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.reading import BLOCK, COLUMN, ROW_BUFFERS, Block, RowRange, read_rows
+from .._columns.reading import BLOCK, ROW_BUFFERS, Block, RowRange, read_rows
 from .._compile.decorators import inline, kernel
 from .._compile.lanes import WIDTH, Real, gather, load, load_first, muladd, repeat, store_first, where
 from .._compile.memory import Pointer, address, advance, pointer, prefetch, scratch, start_of, to_int
@@ -144,9 +144,9 @@ def evaluate_arrays(
 ) -> None:  # fmt: skip
     """`evaluate_rows` for one fit. `out` has one row, or two for an interval."""
     columns, zero, length = scratch(THREE_COLUMNS, np.int64), to_int(0), out.shape[-1]
-    describe_array(columns, x, x_type)
-    describe_array(advance(columns, COLUMN), y, y_type)
-    describe_array(advance(columns, 2 * COLUMN), zero, zero)
+    describe_array(columns, to_int(0), x, x_type)
+    describe_array(columns, to_int(1), y, y_type)
+    describe_array(columns, to_int(2), zero, zero)
     fits = (states, covariances, intercept, propagate, critical)
     blocks, walk, no_groups = (length + BLOCK - 1) // BLOCK, (length, length, False), pointer(0, np.int64)
     evaluate_blocks(zero, blocks, columns, walk, no_groups, zero + 1, fits, which, start_of(out), length)

@@ -6,10 +6,11 @@ Each eight keeps, as lanes: its fits, its ΣBBᵀ, the sum (u, v) of its last L 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.reading import COLUMN, STRIDE, Block, RowRange
+from .._columns.reading import Block, ColumnStruct, RowRange
 from .._compile.decorators import inline, kernel
 from .._compile.lanes import ALL, WIDTH, Truth, bits, load, load_square, store, transpose, where
 from .._compile.memory import Pointer, advance, scratch, start_of, to_int
+from .._compile.structs import struct_at
 from .._reduce.across import STRIP, TILE_ROWS, eight_of, read_tile
 from .._reduce.blocks import are_plain, as_plain
 from .hac_sums import ROWS, UU, UV, VV
@@ -110,7 +111,9 @@ def score_across(
     kind: int, lags: int, run: int, tiles: NDArray, eights: NDArray, out: NDArray,
 ) -> None:  # fmt: skip
     """As `score_segments` without edges, for flat (segment, strip) in first..last. `run` series are evenly spaced."""
-    x, y, w = start_of(columns), advance(start_of(columns), COLUMN), advance(start_of(columns), 2 * COLUMN)
+    x = struct_at(ColumnStruct, columns, 0)
+    y = struct_at(ColumnStruct, columns, 1)
+    w = struct_at(ColumnStruct, columns, 2)
     per_run, room, size = (run + STRIP - 1) // STRIP, len(tiles) // 3, _kept_size(lags)
     for flat in range(first, last):
         runs, skipped = flat // per_run, flat % per_run * STRIP
@@ -127,7 +130,11 @@ def score_across(
             ws = read_tile(w, tile, width, pitch, ahead, advance(start_of(tiles), 2 * room))
             oldest = (row - top) % max(lags, 1)
             for i in range(count):
-                a, b, c = eight_of(xs, i, x[STRIDE]), eight_of(ys, i, y[STRIDE]), eight_of(ws, i, w[STRIDE])
+                a, b, c = (
+                    eight_of(xs, i, x.values.stride),
+                    eight_of(ys, i, y.values.stride),
+                    eight_of(ws, i, w.values.stride),
+                )
                 if are_plain(a, b, c):
                     a, b, c = as_plain(a, b)
                     _add_rows(advance(start_of(eights), i * size), a, b, c, tile.length, kind, lags, oldest)

@@ -10,22 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.reading import (
-    ADDRESS,
-    COLUMN,
-    FLOAT_SIZE,
-    SIZE,
-    STRIDE,
-    RowRange,
-    lanes_at,
-    read,
-    row_at,
-    series_offset,
-    series_stride,
-)
+from .._columns.reading import ColumnStruct, RowRange, lanes_at, read, row_at, series_offset, series_stride
 from .._compile.decorators import inline, routine
 from .._compile.lanes import WIDTH, load, load_first, load_square, repeat, store, transpose
 from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
+from .._compile.structs import struct_at
 from .._math.finish import INTERCEPT
 from .._math.stacks import LANES_STATE
 from .._math.state import State, row_state
@@ -125,15 +114,15 @@ def side_by_side(lanes: Pointer) -> bool:
 
 @inline
 def _copy_side_by_side(
-    job: Job, column: Pointer, lanes: Pointer, first: int, last: int, steps: int, out: Pointer
+    job: Job, column: ColumnStruct, lanes: Pointer, first: int, last: int, steps: int, out: Pointer
 ) -> None:
-    corner = column[ADDRESS] + series_offset(column, lanes[SERIES])
+    corner = column.values.address + series_offset(column.values, lanes[SERIES])
     for step in range(steps):
         values = repeat(nan)
         if lanes[BEGIN] <= first + step < lanes[END] and first + step < last:
-            at = corner + row_at(job.order, first + step) * column[STRIDE]
+            at = corner + row_at(job.order, first + step) * column.values.stride
             prefetch(at + 128)
-            if column[SIZE] == 8:
+            if column.values.size == 8:
                 values = load(pointer(at, np.float64), 0)
             else:
                 values = load_first(pointer(at, np.float32), 0, WIDTH)
@@ -142,16 +131,17 @@ def _copy_side_by_side(
 
 @routine
 def _read_field(
-    job: Job, column: Pointer, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps: int, out: Pointer
+    job: Job, column: ColumnStruct, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps: int, out: Pointer
 ) -> tuple[Pointer, Pointer, int]:
     out_of_line()
     none, ahead, has_low = pointer(0, np.float64), 0, False
-    if not column[SIZE]:
+    if not column.values.size:
         return none, none, ahead
-    adjacent = series_stride(column) == column[FLOAT_SIZE] > 0 and side_by_side(lanes)
+    adjacent = series_stride(column.values) == column.float_size > 0 and side_by_side(lanes)
     for j in range(WIDTH - 1 if adjacent else 0):
         adjacent &= (
-            series_offset(column, lanes[SERIES] + j + 1) - series_offset(column, lanes[SERIES] + j) == column[SIZE]
+            series_offset(column.values, lanes[SERIES] + j + 1) - series_offset(column.values, lanes[SERIES] + j)
+            == column.values.size
         )
     if adjacent:
         _copy_side_by_side(job, column, lanes, firsts[0], lasts[0], steps, out)
@@ -189,9 +179,11 @@ def _read_field(
 def read_lanes(job: Job, lanes: Pointer, firsts: Pointer, lasts: Pointer, steps: int, out: Pointer) -> LaneRows:
     """Each lane's positions firsts..lasts, then missing rows up to `steps`. Rows outside its group are missing."""
     steps = (steps + WIDTH - 1) & -WIDTH
-    w = _read_field(job, advance(job.columns, 2 * COLUMN), lanes, firsts, lasts, steps, out)[0]
-    x, x_low, x_ahead = _read_field(job, job.columns, lanes, firsts, lasts, steps, advance(out, _PLANE))
-    y = _read_field(job, advance(job.columns, COLUMN), lanes, firsts, lasts, steps, advance(out, 3 * _PLANE))
+    w = _read_field(job, struct_at(ColumnStruct, job.columns, 2), lanes, firsts, lasts, steps, out)[0]
+    x, x_low, x_ahead = _read_field(
+        job, struct_at(ColumnStruct, job.columns, 0), lanes, firsts, lasts, steps, advance(out, _PLANE)
+    )
+    y = _read_field(job, struct_at(ColumnStruct, job.columns, 1), lanes, firsts, lasts, steps, advance(out, 3 * _PLANE))
     return LaneRows(x, x_low, y[0], y[1], w, x_ahead, y[2])
 
 

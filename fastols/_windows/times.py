@@ -4,10 +4,11 @@ from math import inf
 
 import numpy as np
 
-from .._columns.reading import COLUMN, Block, RowRange, item, read, row_at
+from .._columns.reading import Block, ColumnStruct, RowRange, item, read, row_at
 from .._compile.decorators import inline, routine
 from .._compile.lanes import WIDTH, Truth, bits, first_lanes, load_first, repeat, store, where
 from .._compile.memory import Pointer, address, advance, out_of_line, scratch, to_int
+from .._compile.structs import struct_at
 from .._math.state import fast_two_sum
 from .strips import SPAN, Job
 
@@ -20,7 +21,7 @@ Time = tuple[float, float]  # The nearest float, and the remainder.
 def read_times(job: Job, first: int, count: int, buffer: Pointer) -> Block:
     out_of_line()
     rows = RowRange(0, first, count, job.order, False)
-    return read(advance(job.columns, 3 * COLUMN), rows, buffer, advance(buffer, SPAN + 8), 8)
+    return read(struct_at(ColumnStruct, job.columns, 3), rows, buffer, advance(buffer, SPAN + 8), 8)
 
 
 @inline
