@@ -4,6 +4,7 @@ Arithmetic, comparisons and the functions below take floats and lanes alike, and
 maths is written once, and runs on one state or on eight with the same bits.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from .memory import llvm_call
@@ -33,9 +35,26 @@ class _Mask(types.Type):
     pass
 
 
+@functools.cache
+def _parts() -> list[range]:
+    """The lanes that each instruction works on. A mask is a vector for each of these parts.
+
+    Without AVX-512's mask registers, LLVM would pack eight truths into one register, and unpack them for each use. In
+    two halves they stay as the comparisons leave them: an update and a merge then take 61 ns, not 84 (Zen 3).
+    """
+    _, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    size = WIDTH if "+avx512f" in features or cpu == "x86-64-v4" else WIDTH // 2
+    return [range(first, first + size) for first in range(0, WIDTH, size)]
+
+
+def _mask_type() -> Any:
+    parts = _parts()
+    return ir.ArrayType(ir.VectorType(ir.IntType(1), len(parts[0])), len(parts))
+
+
 LANES, MASK = _Lanes("fastols.Lanes"), _Mask("fastols.Mask")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
-register_model(_Mask)(lambda manager, kind: models.PrimitiveModel(manager, kind, _TRUTHS))
+register_model(_Mask)(lambda manager, kind: models.PrimitiveModel(manager, kind, _mask_type()))
 
 
 def where(condition: Truth, if_true: Real, if_false: Real) -> Real:
@@ -52,7 +71,7 @@ def sqrt(value: Real) -> Real:
 
 
 def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.VectorType(_I32, WIDTH)(picks))
+    return builder.shuffle_vector(a, b, ir.VectorType(_I32, len(picks))(picks))
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -60,12 +79,27 @@ def _repeat(builder: Any, value: Any) -> Any:
     return _shuffle(builder, single, single, [0] * WIDTH)
 
 
+def _split(builder: Any, value: Any) -> list[Any]:
+    """A mask's vectors, or a vector cut in the same way."""
+    if isinstance(value.type, ir.ArrayType):
+        return cgutils.unpack_tuple(builder, value)
+    return [_shuffle(builder, value, value, [*part]) for part in _parts()]
+
+
 def _math(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *terms: Any) -> Any:
-        suffix = "v8f64" if terms[0].type == _REALS else "f64"
+        suffix = f"v{terms[0].type.count}f64" if isinstance(terms[0].type, ir.VectorType) else "f64"
         return llvm_call(builder, f"llvm.{name}.{suffix}", terms[0].type, [*terms])
 
     return emit
+
+
+def _equal(builder: Any, a: Any, b: Any) -> Any:
+    """The fence emits no code. Without it, LLVM would test freshly loaded lanes for NaN whole, and split the mask."""
+    if len(_parts()) > 1:
+        fence = _math("arithmetic.fence")
+        a, b = fence(builder, a), fence(builder, b)
+    return builder.fcmp_ordered("==", a, b)
 
 
 def _define(function: Any, emit: Callable[..., Any], result: Any, *forms: tuple[Any, ...]) -> None:
@@ -79,9 +113,16 @@ def _define(function: Any, emit: Callable[..., Any], result: Any, *forms: tuple[
         return result_of(plain)(*plain) if plain in forms else None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if signature.return_type != types.float64:
-            arguments = [a if isinstance(a.type, ir.VectorType) else _repeat(builder, a) for a in arguments]
-        return emit(builder, *arguments)
+        if signature.return_type == types.float64:
+            return emit(builder, *arguments)
+        operands = [
+            _split(builder, value if kind in (LANES, MASK) else _repeat(builder, value))
+            for kind, value in zip(signature.args, arguments)
+        ]
+        parts = [emit(builder, *terms) for terms in zip(*operands)]
+        if signature.return_type == MASK:
+            return cgutils.pack_array(builder, parts)
+        return _shuffle(builder, parts[0], parts[-1], [*range(WIDTH)])
 
     typers = [lambda a: infer(a), lambda a, b: infer(a, b), lambda a, b, c: infer(a, b, c)]
     type_callable(function)(lambda _: typers[len(forms[0]) - 1])
@@ -95,12 +136,13 @@ def _define_operations() -> None:
     pairs = [*mixed, (real, real)]
     for name, emit in {"add": build.fadd, "sub": build.fsub, "mul": build.fmul, "truediv": build.fdiv}.items():
         _define(getattr(operator, name), emit, LANES, *mixed)
-    for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
         _define(getattr(operator, name), lambda b, p, q, sign=sign: b.fcmp_ordered(sign, p, q), MASK, *mixed)
+    _define(operator.eq, _equal, MASK, *mixed)
     _define(operator.ne, lambda b, p, q: b.fcmp_unordered("!=", p, q), MASK, *mixed)
     for function, emit in {operator.and_: build.and_, operator.or_: build.or_}.items():
         _define(function, emit, MASK, (MASK, MASK), (MASK, types.boolean))
-    _define(operator.invert, lambda b, mask: b.xor(mask, _TRUTHS([1] * WIDTH)), MASK, (MASK,))
+    _define(operator.invert, build.not_, MASK, (MASK,))
     _define(operator.neg, build.fneg, LANES, (LANES,))
     _define(abs, _math("fabs"), LANES, (LANES,))
     _define(sqrt, _math("sqrt"), LANES, (LANES,), (real,))
@@ -131,7 +173,7 @@ def repeat(_: Any, value: Any) -> Any:
 @intrinsic
 def first_lanes(_: Any, count: Any) -> Any:
     """True in the first `count` lanes."""
-    return _operation(MASK, (types.int64,), _first)
+    return _operation(MASK, (types.int64,), lambda b, count: cgutils.pack_array(b, _split(b, _first(b, count))))
 
 
 @intrinsic
@@ -216,14 +258,21 @@ def either(_: Any, a: Any, b: Any) -> Any:
     return _operation(LANES, (LANES, LANES), emit)
 
 
-def _bits(builder: Any, mask: Any) -> Any:
-    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _I64)
+def _bits(builder: Any, truths: Any) -> Any:
+    return builder.zext(builder.bitcast(truths, ir.IntType(truths.type.count)), _I64)
 
 
 @intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """A mask as an integer, lane 0 lowest: 0 for none, `ALL` for all."""
-    return _operation(types.int64, (MASK,), _bits)
+
+    def emit(builder: Any, mask: Any) -> Any:
+        word = _I64(0)
+        for lanes, truths in zip(_parts(), _split(builder, mask)):
+            word = builder.or_(word, builder.shl(_bits(builder, truths), _I64(lanes.start)))
+        return word
+
+    return _operation(types.int64, (MASK,), emit)
 
 
 ALL = (1 << WIDTH) - 1
@@ -232,7 +281,11 @@ ALL = (1 << WIDTH) - 1
 @intrinsic
 def mask_of(_: Any, byte: Any) -> Any:
     """The inverse of `bits`."""
-    return _operation(MASK, (types.uint8,), lambda builder, value: builder.bitcast(value, _TRUTHS))
+
+    def emit(builder: Any, byte: Any) -> Any:
+        return cgutils.pack_array(builder, _split(builder, builder.bitcast(byte, _TRUTHS)))
+
+    return _operation(MASK, (types.uint8,), emit)
 
 
 @intrinsic
