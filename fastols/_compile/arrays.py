@@ -49,9 +49,7 @@ def check_array_layout(header: int = _OBJECT_HEADER) -> None:
         shape, strides = (tuple((ctypes.c_int64 * 2).from_address(at)) for at in (found.shape, found.strides))
         if shape == probe.shape and strides == probe.strides:
             return
-    raise ImportError(
-        f"fastols cannot read the arrays of NumPy {np.__version__} here: it needs 64-bit CPython"
-    )
+    raise ImportError(f"fastols cannot read the arrays of NumPy {np.__version__} here: it needs 64-bit CPython")
 
 
 check_array_layout()

@@ -12,6 +12,7 @@ from .._columns.values import Values
 from .._compile import pool
 from . import codes
 from .encoding import NOTHING, KeyEncoding, affordable, describe, make_digit, occurring
+from .runs import find_runs
 
 
 class Grouping:
@@ -67,6 +68,31 @@ class Grouping:
         order, sizes = self._counted(codes.PLACE)
         used = np.flatnonzero(sizes)
         return order, np.concatenate([[0], sizes[used].cumsum()]), used
+
+    def sort_part(self, first: int, last: int) -> tuple[NDArray, NDArray]:
+        """(order, bounds) of rows first..last, on one thread: those of code c are order[bounds[c] : bounds[c + 1]]."""
+        bounds = np.zeros(self.slots + 2, np.int64)
+        order = np.empty(last - first, np.int64)
+        self._visit(first, last, codes.COUNT, bounds[2:], order)
+        bounds.cumsum(out=bounds)
+        self._visit(first, last, codes.PLACE, bounds[1:], order)  # Placing moves each start on to the next one.
+        return order, bounds[:-1]
+
+    def runs(self) -> tuple[NDArray, NDArray] | None:
+        """(bounds, codes), if each group's rows already lie together, as they do in most panels."""
+
+        def task(first: int, last: int) -> NDArray | None:
+            out = np.empty((min(self.slots, last - first), 2), np.int64)
+            count = find_runs(first, last, self.described.words, out)
+            return out[:count] if count >= 0 else None
+
+        parts = pool.run_ranges(task, self.length, self.length, self.threads)
+        if not parts or any(part is None for part in parts):
+            return None
+        starts, found = np.concatenate(parts).T
+        changes = np.diff(found, prepend=-1) != 0  # A run may span two parts.
+        starts, found = starts[changes], found[changes]
+        return (np.append(starts, self.length), found) if np.bincount(found).max() == 1 else None
 
     def positions(self) -> NDArray:
         """Each row's position within its group."""

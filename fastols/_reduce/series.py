@@ -4,6 +4,8 @@ Work is cut by the data's size alone and merged in a fixed order, so the bits do
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +17,23 @@ from .._compile import pool
 from .._compile.arrays import address_of, aligned
 from .._compile.lanes import WIDTH
 from .._math.state import FIELDS
+from .._states.kind import ONE_PREDICTOR, StateKind
 from .._states.table import merge_by
 from . import across, along
 
 Triple = tuple[Column, Column, Column | None]  # x, y and the weights.
+Columns = tuple[Any, ...]  # Any number of predictors, y, and the weights or None.
+Walk = Callable[[Any, NDArray, NDArray | None, int], NDArray]  # As `reduce_segments`.
 
 _SHORT_SERIES = 32  # Below this many rows, eight series at a time beat one, whatever the memory order.
 
 
-def lead_column(columns: Triple) -> Column:
+def lead_column(columns: Columns) -> Column:
     """The column whose memory order matters most: the one that broadcasts least."""
-    return max((columns[1], columns[0]), key=lambda column: sum(map(bool, column.values.strides)))
+    return max(columns[-2::-1], key=lambda column: sum(map(bool, column.values.strides)))
 
 
-def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
+def _in_memory_order(columns: Columns) -> tuple[Columns, list[int]]:
     """The series dimensions sorted with the nearest in memory last, and fused where evenly spaced."""
     shape, strides = columns[0].shape, lead_column(columns).values.strides
     order = sorted(range(1, len(shape)), key=lambda d: (shape[d] > 1, -abs(strides[d]) or -math.inf))
@@ -40,11 +45,11 @@ def _in_memory_order(columns: Triple) -> tuple[Triple, list[int]]:
         else:
             kept.append(d)
             lengths.append(shape[d])
-    x, y, w = (c and viewed(c, tuple(shape[d] for d in kept), kept)._replace(shape=tuple(lengths)) for c in columns)
-    return (x, y, w), order  # type: ignore[return-value]
+    kept_shape = tuple(shape[d] for d in kept)
+    return tuple(c and viewed(c, kept_shape, kept)._replace(shape=tuple(lengths)) for c in columns), order
 
 
-def suits_across(columns: Triple, segments: int, order: NDArray | None) -> bool:
+def suits_across(columns: Columns, segments: int, order: NDArray | None) -> bool:
     """Whether eight series at a time beat one: their rows lie apart, or are few."""
     (length, *others), strides = columns[0].shape, lead_column(columns).values.strides
     scattered = order is not None or abs(strides[-1]) < abs(strides[0])
@@ -85,14 +90,17 @@ def chunked(bounds: NDArray) -> tuple[NDArray, NDArray]:
     return np.append(starts, bounds[-1]), owners
 
 
-def reduce_series(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
-    """States of shape (segments, *the other dimensions, FIELDS)."""
+def reduce_series(
+    columns: Columns, bounds: NDArray, order: NDArray | None, threads: int,
+    kind: StateKind = ONE_PREDICTOR, walk: Walk = reduce_segments,
+) -> NDArray:  # fmt: skip
+    """States of shape (segments, *the other dimensions, kind.size). `walk` makes states of that kind."""
     shape, dimensions = columns[0].shape, [*range(1, len(columns[0].shape))]
     if len(shape) > 2:
         columns, dimensions = _in_memory_order(columns)
     cuts, owners = chunked(bounds) if shape[0] > CHUNK else (bounds, bounds)
-    states = reduce_segments(columns, cuts, order, threads)
+    states = walk(columns, cuts, order, threads)
     if len(cuts) > len(bounds):
-        states = merge_by(states, np.arange(len(states)), owners, threads)
-    states = states.reshape(len(states), *(shape[d] for d in dimensions), FIELDS)
+        states = merge_by(states, np.arange(len(states)), owners, threads, kind)
+    states = states.reshape(len(states), *(shape[d] for d in dimensions), kind.size)
     return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states

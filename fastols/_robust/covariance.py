@@ -15,7 +15,6 @@ from .._columns.request import Request, select
 from .._compile import pool
 from .._compile.arrays import address_of, aligned
 from .._keys.grouping import Grouping, match
-from .._keys.runs import find_runs
 from .._math.state import N
 from .._reduce.across import STRIP
 from .._reduce.groups import row_parts
@@ -146,26 +145,9 @@ def _by_code(
     return _appended(np.array(tables), np.tile(np.arange(len(used)), len(tables)), len(used))
 
 
-def _runs(grouping: Grouping, threads: int) -> tuple[NDArray, NDArray] | None:
-    """(bounds, codes), if each group's rows already lie together, as they do in most panels."""
-
-    def task(first: int, last: int) -> NDArray | None:
-        out = np.empty((min(grouping.slots, last - first), 2), np.int64)
-        count = find_runs(first, last, grouping.described.words, out)
-        return out[:count] if count >= 0 else None
-
-    parts = pool.run_ranges(task, grouping.length, grouping.length, threads)
-    if not parts or any(part is None for part in parts):
-        return None
-    starts, codes = np.concatenate(parts).T
-    changes = np.diff(codes, prepend=-1) != 0  # A run may span two parts.
-    starts, codes = starts[changes], codes[changes]
-    return (np.append(starts, grouping.length), codes) if np.bincount(codes).max() == 1 else None
-
-
 def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDArray | None, NDArray | None, NDArray]:
     """How to visit the groups: as `Grouping.sort` says, or with no bounds if rows are best taken as they come."""
-    if runs := _runs(grouping, threads):
+    if runs := grouping.runs():
         return None, *runs
     # Sorting the rows is slower than keeping each group's last scores, but takes only one index per row.
     if rows.width == 1 and grouping.slots * EDGES_PER_LAG * lags <= rows.length:

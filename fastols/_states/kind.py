@@ -6,7 +6,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .._math import stacks
+from .._compile.arrays import aligned
+from .._compile.lanes import WIDTH
+from .._math import factor, stacks
 from .._math.state import FIELDS
 
 
@@ -47,3 +49,24 @@ class OnePredictor:
 
 
 ONE_PREDICTOR = OnePredictor()
+
+
+@dataclass(frozen=True)
+class SeveralPredictors:
+    """The kind of `_math.factor`."""
+
+    count: int
+
+    def __str__(self) -> str:
+        return f"a list of {self.count} predictor{'s' * (self.count != 1)}"
+
+    @property
+    def size(self) -> int:
+        return factor.state_size(self.count + 1)
+
+    def empty(self) -> NDArray:
+        return np.zeros(self.size)
+
+    def merge_runs(self, first: int, last: int, states: NDArray, order: NDArray, bounds: NDArray, out: NDArray) -> None:
+        stack = aligned((len(order).bit_length() + 1) * self.size * WIDTH)
+        factor.merge_runs(first, last, states, order, bounds, self.count + 1, stack, out)

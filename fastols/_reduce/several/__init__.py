@@ -1,0 +1,1 @@
+"""Rows of several predictors to states."""

@@ -1,0 +1,86 @@
+"""Rows of several predictors in memory to states, on threads."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._columns.described import Described
+from ..._compile import pool
+from ..._compile.arrays import address_of, aligned
+from ..._keys.grouping import Grouping
+from ..._states.kind import SeveralPredictors
+from ..._states.table import merge_first_axis
+from ..groups import row_parts
+from ..series import Columns, reduce_series, suits_across
+from . import across, along
+
+_GATHER_COST = 4  # A row that is picked by its number takes as long as this many in order.
+
+
+def _kind(columns: Columns) -> SeveralPredictors:
+    return SeveralPredictors(len(columns) - 2)
+
+
+def row_cost(predictors: int) -> int:
+    """Fitting one row takes as long as fitting this many of one predictor."""
+    return 1 + predictors + predictors * predictors // 8
+
+
+def reduce_segments(columns: Columns, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
+    """States of shape (segments, series, size)."""
+    kind = _kind(columns)
+    others = columns[0].shape[1:]
+    width = math.prod(others)
+    segments = len(bounds) - 1
+    rows = int(bounds[-1] - bounds[0]) * width
+    out = np.empty((segments, width, kind.size))
+    described = Described(*columns)
+    described.keep(order)
+    picks = 0 if order is None else address_of(order)
+    cost = (rows * (_GATHER_COST if picks else 1) + 64 * segments * width) * row_cost(kind.count)
+
+    def walk_across(first: int, last: int) -> None:
+        memory = aligned(across.memory_floats(kind.count + 1))
+        across.reduce_across(first, last, described.words, bounds, picks, others[-1], memory, out)
+
+    def walk_along(first: int, last: int) -> None:
+        memory = aligned(along.memory_floats(kind.count + 1, rows))
+        along.reduce_along(first, last, described.words, bounds, picks, memory, out)
+
+    if suits_across(columns, segments, order):
+        strips = width // others[-1] * -(-others[-1] // across.STRIP)
+        pool.run_ranges(walk_across, segments * strips, cost, threads)
+    else:
+        pool.run_ranges(walk_along, segments * width, cost, threads)
+    return out
+
+
+def series_states(columns: Columns, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
+    return reduce_series(columns, bounds, order, threads, _kind(columns), reduce_segments)
+
+
+def _by_parts(responses: list[Columns], grouping: Grouping, cuts: list[int], threads: int) -> tuple[list, NDArray]:
+    """Sort one part of the rows at a time, so that picking them stays within the cache."""
+
+    def task(part: int) -> tuple[NDArray, list[NDArray]]:
+        order, bounds = grouping.sort_part(cuts[part], cuts[part + 1])
+        return np.diff(bounds), [series_states(columns, bounds, order, 1) for columns in responses]
+
+    counts, tables = zip(*pool.run(task, len(cuts) - 1, threads))
+    used = np.flatnonzero(sum(counts))
+    kind = _kind(responses[0])
+    return [merge_first_axis(np.array(parts), threads, kind)[used] for parts in zip(*tables)], used
+
+
+def grouped_states(responses: list[Columns], grouping: Grouping, threads: int) -> tuple[list[NDArray], NDArray]:
+    """The states of each y, given with its predictors and weights, and the codes that they belong to."""
+    if runs := grouping.runs():
+        bounds, codes = runs
+        rising = slice(None) if (codes[1:] > codes[:-1]).all() else codes.argsort()
+        return [series_states(columns, bounds, None, threads)[rising] for columns in responses], codes[rising]
+    cuts = row_parts(grouping.length, grouping.slots * len(responses[0]) // 2)
+    if len(cuts) > 2 and len(responses[0][0].shape) == 1:
+        return _by_parts(responses, grouping, cuts, threads)
+    order, bounds, used = grouping.sort()
+    return [series_states(columns, bounds, order, threads) for columns in responses], used

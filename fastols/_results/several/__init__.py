@@ -1,0 +1,1 @@
+"""Reading fits of several predictors."""
