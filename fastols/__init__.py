@@ -1,8 +1,14 @@
-"""Simple linear regression at memory speed and full accuracy."""
+"""Simple linear regression at memory speed and full accuracy.
+
+>>> import fastols
+>>> fastols.fit([1, 2, 3], [3, 5, 7]).slope
+2.0
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.2.0"
 __all__ = ["Accumulator", "Fit", "WindowFits", "ewm", "expanding", "fit", "linregress", "merge", "rolling"]
 
 if TYPE_CHECKING:

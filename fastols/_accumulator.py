@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._columns.options import Options
 from ._columns.request import Request
@@ -21,12 +22,28 @@ from ._sources.moments import table_from_moments
 from ._states.model import Model
 from ._states.table import StateTable
 from ._storage import archive
+from ._types import Axis, ColumnLike, Data, DurationLike, Floats, Integers, NanPolicy
 
 
 class Accumulator:
-    """The state of all rows seen so far. Any split of the rows, merged in any order, gives their fit."""
+    """The state of all rows seen so far. Any split of the rows, merged in any order, gives their fit.
 
-    def __init__(self, *, intercept: bool = True, per: Any = None, nan_policy: str = "omit") -> None:
+    Parameters
+    ----------
+    intercept, per, nan_policy
+        As in `fit`.
+
+    Examples
+    --------
+    >>> east = fastols.Accumulator().update([1, 2], [3, 5])
+    >>> west = fastols.Accumulator().update([3, 4], [7, 9])
+    >>> (east + west).fit().slope
+    2.0
+    """
+
+    def __init__(
+        self, *, intercept: bool = True, per: DurationLike | None = None, nan_policy: NanPolicy = "omit"
+    ) -> None:
         self._options = Options.checked(intercept, per, nan_policy)
         self._backlog = Backlog()
         self._merged: tuple[Backlog, StateTable] | None = None  # The last `_whole`, and what it was of.
@@ -34,16 +51,33 @@ class Accumulator:
 
     def update(
         self,
-        x: Any,
-        y: Any,
+        x: ColumnLike,
+        y: ColumnLike,
         *,
-        data: Any = None,
-        by: Any = None,
-        axis: int | str | None = None,
-        weights: Any = None,
+        data: Data = None,
+        by: ColumnLike = None,
+        axis: Axis | None = None,
+        weights: ColumnLike = None,
         threads: int | None = None,
     ) -> Self:
-        """Add a chunk, given as to `fit`. If this raises, nothing was added."""
+        """Add a chunk of rows. If this raises, nothing was added.
+
+        Parameters
+        ----------
+        x, y, data, by, axis, weights, threads
+            As in `fit`. Keys need not be known in advance.
+
+        Returns
+        -------
+        Accumulator
+            This one.
+
+        Examples
+        --------
+        >>> rows = fastols.Accumulator()
+        >>> rows.update([1, 2], [3, 5], by=["a", "a"]).update([3], [7], by=["b"])
+        Accumulator(3 rows in 2 fits)
+        """
         if x is None:
             raise ValueError("x=None would count from 0 again in every chunk: pass each row's position as x")
         if data is None and by is None and axis is None and threads is None and not self._options.per:
@@ -63,7 +97,8 @@ class Accumulator:
                 if form and form == self._backlog.form:
                     self._backlog, self._merged = self._backlog.deferring(x, y, by), None
                     return self
-        threads, source = thread_count(threads), open_source(Request(x, y, data, by, axis, weights))
+        threads = thread_count(threads)
+        source = open_source(Request(x, y, data, by, axis, weights))
         return self._add(source.reduce(self._options, threads), threads, form)
 
     def _add(self, table: StateTable, threads: int, form: Any = None) -> Self:
@@ -82,7 +117,17 @@ class Accumulator:
         return self._whole() if self._backlog.queue.parts else None
 
     def fit(self) -> Fit:
-        """The fit of the rows so far. More may be added afterwards."""
+        """The fit of the rows so far. More may be added afterwards.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> fastols.Accumulator().update([1, 2, 3], [3, 5, 7]).fit()
+        Fit(slope=2, intercept=1, r2=1, n=3)
+        """
         return answered(Model(self._whole(), self._options))
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
@@ -92,12 +137,41 @@ class Accumulator:
         return merge([self]) if isinstance(other, int) and other == 0 else NotImplemented  # As `sum` starts.
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a versioned file, atomically and without pickle."""
+        """Write a versioned file, atomically and without pickle.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> fastols.Accumulator().update([1, 2, 3], [3, 5, 7]).save("rows.state")
+        """
         archive.save(path, self._options, self._contents())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` wrote. A damaged or newer file is a ValueError."""
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Returns
+        -------
+        Accumulator
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, or of a newer format.
+
+        Examples
+        --------
+        >>> fastols.Accumulator().update([1, 2, 3], [3, 5, 7]).save("rows.state")
+        >>> fastols.Accumulator.load("rows.state")
+        Accumulator(3 rows)
+        """
         return cls._holding(*archive.load(path))
 
     @classmethod
@@ -110,10 +184,35 @@ class Accumulator:
         return self._holding, (self._options, self._contents())
 
     @classmethod
-    def from_moments(cls, *, n: Any, mean_x: Any, mean_y: Any, sxx: Any, sxy: Any, syy: Any, keys: Any = None) -> Self:
-        """From counts, means and centred sums, such as SQL's regr_* give: scalars, or one per key.
+    def from_moments(
+        cls,
+        *,
+        n: ArrayLike,
+        mean_x: ArrayLike,
+        mean_y: ArrayLike,
+        sxx: ArrayLike,
+        sxy: ArrayLike,
+        syy: ArrayLike,
+        keys: ColumnLike = None,
+    ) -> Self:
+        """An accumulator from counts, means and centred sums, such as SQL's regr_* give.
 
         It is only as accurate as they are: its RSS is a difference, clamped at 0.
+
+        Parameters
+        ----------
+        n, mean_x, mean_y, sxx, sxy, syy : scalar or array-like
+            Scalars, or one value for each key.
+        keys : array-like or list of them, optional
+
+        Returns
+        -------
+        Accumulator
+
+        Examples
+        --------
+        >>> fastols.Accumulator.from_moments(n=3, mean_x=2, mean_y=5, sxx=2, sxy=4, syy=8).fit().slope
+        2.0
         """
         return cls._holding(Options(), table_from_moments(n, mean_x, mean_y, sxx, sxy, syy, keys))
 
@@ -122,46 +221,47 @@ class Accumulator:
         """The keys seen so far, as in `Fit.keys`."""
         return self._whole().public_keys()
 
-    def _sum(self, formula: Any) -> Any:
+    def _sum(self, formula: Callable[[State], Any]) -> Any:
         """`formula` of the states, with x in units of `per`."""
         states, _, metadata = self._whole()
-        s, unit = State(*np.moveaxis(states, -1, 0)), self._options.unit(metadata.x_kind)
+        s = State(*np.moveaxis(states, -1, 0))
+        unit = self._options.unit(metadata.x_kind)
         with np.errstate(all="ignore"):
             value = formula(s._replace(x=s.x / unit, sxx=s.sxx / unit / unit, slope=s.slope * unit))
         return value if value.ndim else value.item()
 
     @property
-    def n(self) -> Any:
+    def n(self) -> Integers:
         """The rows used."""
         return self._sum(lambda s: s.n.astype(np.int64))
 
     @property
-    def sum_w(self) -> Any:
+    def sum_w(self) -> Floats:
         """Σw"""
         return self._sum(lambda s: s.weight.copy())
 
     @property
-    def sum_x(self) -> Any:
+    def sum_x(self) -> Floats:
         """Σwx"""
         return self._sum(lambda s: s.weight * s.x)
 
     @property
-    def sum_y(self) -> Any:
+    def sum_y(self) -> Floats:
         """Σwy"""
         return self._sum(lambda s: s.weight * s.y)
 
     @property
-    def sum_xx(self) -> Any:
+    def sum_xx(self) -> Floats:
         """Σwx²"""
         return self._sum(lambda s: s.sxx + s.weight * s.x * s.x)
 
     @property
-    def sum_xy(self) -> Any:
+    def sum_xy(self) -> Floats:
         """Σwxy"""
         return self._sum(lambda s: s.slope * s.sxx + s.weight * s.x * s.y)
 
     @property
-    def sum_yy(self) -> Any:
+    def sum_yy(self) -> Floats:
         """Σwy²"""
         return self._sum(lambda s: s.rss + s.slope * s.sxx * s.slope + s.weight * s.y * s.y)
 
@@ -171,8 +271,25 @@ class Accumulator:
 
 
 def merge(accumulators: Iterable[Accumulator]) -> Accumulator:
-    """A new accumulator with the rows of all. They stay as they are."""
-    merged, threads = None, thread_count(None)
+    """A new accumulator with the rows of all. They stay as they are.
+
+    Parameters
+    ----------
+    accumulators : iterable of Accumulator
+        With the same options, and the same kinds of x, keys and series.
+
+    Returns
+    -------
+    Accumulator
+
+    Examples
+    --------
+    >>> shards = [fastols.Accumulator().update([x], [2 * x + 1]) for x in range(5)]
+    >>> fastols.merge(shards).fit().slope
+    2.0
+    """
+    merged = None
+    threads = thread_count(None)
     for accumulator in accumulators:
         if not isinstance(accumulator, Accumulator):
             raise TypeError(f"merge takes Accumulators, found {type(accumulator).__name__}")

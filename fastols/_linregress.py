@@ -6,12 +6,13 @@ Errors and warnings open with SciPy's words, because callers match on them.
 import importlib
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float64
 from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special.cython_special import stdtr  # For one value, three times as fast as the ufunc.
 
 from ._columns.convert import refuse_gpu
@@ -20,14 +21,14 @@ from ._columns.request import Request
 from ._compile.pool import thread_count
 from ._math import finish
 from ._math.slope_test import REPORTED, report
-from ._math.state import MISSING
+from ._math.state import MISSING, N
 from ._reduce.plain import fit_plain
 from ._results.evaluation import statistics
-from ._results.student import two_sided_p
+from ._results.student import SIDES, one_sided_p, two_sided_p
 from ._sources.source import InMemory
 from ._states.model import Model
+from ._types import Alternative, Floats, NanPolicy
 
-_SIDES = {"two-sided": 0, "less": -1, "greater": 1}
 _POLICIES = ("propagate", "omit", "raise")
 _TOO_SMALL = {  # By (there are many slices, NaNs were omitted).
     (False, False): "One or more sample arguments is too small",
@@ -35,20 +36,22 @@ _TOO_SMALL = {  # By (there are many slices, NaNs were omitted).
     (True, False): "All axis-slices of one or more sample arguments are too small",
     (True, True): "After omitting NaNs, one or more axis-slices of one or more sample arguments is too small",
 }
+# The rows of the array that `_fitted` gives. The p-value takes the place of t, which leaves the result's six values.
+_SLOPE, _INTERCEPT, _R, _T, _STDERR, _INTERCEPT_STDERR, _N, _STATUS = range(8)
 
 
 class _FiveValues(NamedTuple):
-    slope: Any
-    intercept: Any
-    rvalue: Any
-    pvalue: Any
-    stderr: Any
+    slope: Floats
+    intercept: Floats
+    rvalue: Floats
+    pvalue: Floats
+    stderr: Floats
 
 
 class LinregressResult(_FiveValues):
     """Unpacks as five values; `intercept_stderr` is an attribute only."""
 
-    intercept_stderr: Any
+    intercept_stderr: Floats
     _extra_fields = ("intercept_stderr",)
 
     def __new__(cls, *values: Any, intercept_stderr: Any = math.nan, **named: Any) -> "LinregressResult":
@@ -66,14 +69,10 @@ class LinregressResult(_FiveValues):
         return f"{super().__repr__()[:-1]}, intercept_stderr={self.intercept_stderr!r})"
 
 
-def _result(slope: Any, intercept: Any, r: Any, p: Any, stderr: Any, intercept_stderr: Any) -> LinregressResult:
-    result = tuple.__new__(LinregressResult, (slope, intercept, r, p, stderr))  # Skips two Python-level calls.
+def _result(five_values: Sequence[Any], intercept_stderr: Any) -> LinregressResult:
+    result = tuple.__new__(LinregressResult, five_values)  # Skips two Python-level calls.
     result.intercept_stderr = intercept_stderr
     return result
-
-
-def _one_sided(two_sided: Any, t: Any, side: int) -> Any:
-    return np.where(t * side > 0, two_sided / 2, 1 - two_sided / 2)
 
 
 def _on_host(value: Any) -> NDArray:
@@ -88,6 +87,15 @@ def _rearranged(array: NDArray, shape: tuple[int, ...], axes: tuple[int, ...]) -
     return moved.reshape(*kept, math.prod(moved.shape[len(kept) :]))
 
 
+def _sample(array: NDArray, shape: tuple[int, ...], axes: tuple[int, ...]) -> NDArray:
+    """The array `_rearranged`, with its mask if that hides any value."""
+    values = _rearranged(np.asarray(array), shape, axes)
+    mask = getattr(array, "mask", None)
+    if mask is None or not mask.any():
+        return values
+    return np.ma.MaskedArray(values, _rearranged(mask, shape, axes))
+
+
 def _samples(x: NDArray, y: NDArray, axis: Any) -> tuple[NDArray, NDArray, tuple[int, ...]]:
     """x and y in one shape with the rows last, and the axes that the fit uses up."""
     for name, array in (("x", x), ("y", y)):
@@ -98,21 +106,13 @@ def _samples(x: NDArray, y: NDArray, axis: Any) -> tuple[NDArray, NDArray, tuple
         if x.size != y.size:
             raise ValueError(f"x and y must have the same size, found {x.size} and {y.size}")
         used = tuple(range(max(x.ndim, y.ndim, 1)))
-        plans = [(array.shape, tuple(range(array.ndim))) for array in (x, y)]
-    else:
-        try:
-            shape = np.broadcast_shapes(x.shape, y.shape, (1,))
-        except ValueError:
-            raise ValueError(f"Array shapes are incompatible for broadcasting. Found {x.shape} and {y.shape}") from None
-        used = normalize_axis_tuple(axis, len(shape), "axis")
-        plans = [(shape, used)] * 2
-    samples = []
-    for array, plan in zip((x, y), plans):
-        sample, mask = _rearranged(np.asarray(array), *plan), getattr(array, "mask", None)
-        samples.append(
-            np.ma.MaskedArray(sample, _rearranged(mask, *plan)) if mask is not None and mask.any() else sample
-        )
-    return samples[0], samples[1], used
+        return _sample(x, x.shape, tuple(range(x.ndim))), _sample(y, y.shape, tuple(range(y.ndim))), used
+    try:
+        shape = np.broadcast_shapes(x.shape, y.shape, (1,))
+    except ValueError:
+        raise ValueError(f"Array shapes are incompatible for broadcasting. Found {x.shape} and {y.shape}") from None
+    used = normalize_axis_tuple(axis, len(shape), "axis")
+    return _sample(x, shape, used), _sample(y, shape, used), used
 
 
 def _fitted(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
@@ -132,8 +132,10 @@ def _rescaled_fit(x: Any, y: Any) -> NDArray:
     x_power, y_power = (np.frexp(abs(sample).max(-1).filled(0) * 1.0)[1] for sample in (x, y))
     with np.errstate(all="ignore"):
         found, _ = _fitted(np.ldexp(x * 1.0, -x_power[:, None]), np.ldexp(y * 1.0, -y_power[:, None]))
-        for row, power in ((0, y_power - x_power), (1, y_power), (4, y_power - x_power), (5, y_power)):
-            found[row] = np.ldexp(found[row], power)
+        for row in (_SLOPE, _STDERR):
+            found[row] = np.ldexp(found[row], y_power - x_power)
+        for row in (_INTERCEPT, _INTERCEPT_STDERR):
+            found[row] = np.ldexp(found[row], y_power)
     return found
 
 
@@ -150,12 +152,14 @@ def _slices(x: NDArray, y: NDArray, side: int, nan_policy: str) -> NDArray:
         has_nan = np.asarray((np.ma.filled(np.isnan(x), False) | np.ma.filled(np.isnan(y), False)).any(axis=-1))
     if nan_policy == "raise" and has_nan.any():
         raise ValueError("The input contains nan values")
-    _, _, r, t, _, _, n, status = (found[i, ...] for i in range(len(found)))
+    r, t, n, status = (found[row, ...] for row in (_R, _T, _N, _STATUS))  # Views, which see later changes.
     wanted = ~has_nan | (nan_policy == "omit")
-    omitted, many = nan_policy == "omit" and bool(has_nan.any()), x.ndim > 1
+    omitted = nan_policy == "omit" and bool(has_nan.any())
+    many = x.ndim > 1
 
     constant = (wanted & (status == finish.CONSTANT_X)).any()
-    infinite, extreme = (wanted & (n > 1) & (status == s) for s in (finish.NON_FINITE, finish.OUT_OF_RANGE))
+    infinite = wanted & (n > 1) & (status == finish.NON_FINITE)
+    extreme = wanted & (n > 1) & (status == finish.OUT_OF_RANGE)
     if infinite.any():
         xs, _ = _usable(x, y, infinite)
         constant |= (xs.min(axis=-1) == xs.max(axis=-1)).any()
@@ -169,46 +173,80 @@ def _slices(x: NDArray, y: NDArray, side: int, nan_policy: str) -> NDArray:
         found[:, extreme] = _rescaled_fit(*_usable(x, y, extreme))
 
     # SciPy's conventions: two rows are a certain line, and more rows of equal y have no standard errors.
-    flat, p = np.isnan(r), two_sided_p(t, np.asarray(n - 2))
+    flat = np.isnan(r)
+    p = two_sided_p(t, np.asarray(n - 2))
     two_rows = (n == 2) & (status == finish.OK)
-    found[3] = np.where(two_rows, flat, _one_sided(p, t, side) if side else p)
-    found[4:6] = np.where(two_rows, 0, np.where(flat, np.nan, found[4:6]))
+    found[_T] = np.where(two_rows, flat, one_sided_p(p, t, side) if side else p)
+    for row in (_STDERR, _INTERCEPT_STDERR):
+        found[row] = np.where(two_rows, 0, np.where(flat, np.nan, found[row]))
     np.copyto(found, np.nan, where=~wanted)
-    return found[:6]
+    return found[:_N]
+
+
+def _one_small_fit(x: NDArray, y: NDArray, side: int, nan_policy: str) -> LinregressResult | None:
+    """The fast path for two plain 1-D arrays. None leaves the call to `_slices`, which knows SciPy's special cases."""
+    answer = fit_plain(x, y, None)
+    if not answer:
+        return None
+    state = answer[1]
+    if state[MISSING] and nan_policy != "omit":
+        return None
+    slope, intercept, r, t, stderr, intercept_stderr = report(*state)
+    if t != t:
+        return None
+    p = 2 * stdtr(state[N] - 2, -abs(t))
+    if side:
+        p = one_sided_p(p, t, side)
+    values = float64(slope), float64(intercept), float64(r), float64(p), float64(stderr)
+    return _result(values, float64(intercept_stderr))
 
 
 def linregress(
-    x: Any,
-    y: Any,
-    alternative: str = "two-sided",
+    x: ArrayLike,
+    y: ArrayLike,
+    alternative: Alternative = "two-sided",
     *,
     axis: int | tuple[int, ...] | None = 0,
-    nan_policy: str = "propagate",
+    nan_policy: NanPolicy = "propagate",
     keepdims: bool = False,
 ) -> LinregressResult:
-    """A drop-in for `scipy.stats.linregress`: (slope, intercept, rvalue, pvalue, stderr), and `intercept_stderr`.
+    """A drop-in for `scipy.stats.linregress`.
 
-    x, y         Arrays of real numbers that broadcast together. Masked rows are left out.
-    alternative  "two-sided", or "less" or "greater" for a slope below or above 0.
-    axis         The axis or axes that hold the rows; None flattens both arrays.
-    nan_policy   "propagate" makes a slice with a NaN all NaN; "omit" drops the row; "raise".
-    keepdims     Whether the fitted axes stay in the result, with length 1.
+    Parameters
+    ----------
+    x, y : array-like
+        Real numbers that broadcast together. Masked rows are left out.
+    alternative : {"two-sided", "less", "greater"}, default "two-sided"
+        "less" and "greater" test for a slope below or above 0.
+    axis : int, tuple of int or None, default 0
+        The axis or axes that hold the rows. None flattens both arrays.
+    nan_policy : {"propagate", "omit", "raise"}, default "propagate"
+        "propagate" makes a slice with a NaN all NaN, and "omit" drops the row.
+    keepdims : bool, default False
+        Whether the fitted axes stay in the result, with length 1.
+
+    Returns
+    -------
+    LinregressResult
+        It unpacks as (slope, intercept, rvalue, pvalue, stderr), and also has `intercept_stderr`.
+
+    Examples
+    --------
+    >>> result = fastols.linregress([1, 2, 3, 4], [6, 5, 7, 10])
+    >>> print(f"{result.slope:.2f} ± {result.stderr:.2f}")
+    1.40 ± 0.65
     """
-    x, y = x if type(x) is np.ndarray else _on_host(x), y if type(y) is np.ndarray else _on_host(y)
-    side = _SIDES.get(alternative)
+    xs = x if type(x) is np.ndarray else _on_host(x)
+    ys = y if type(y) is np.ndarray else _on_host(y)
+    side = SIDES.get(alternative)
     if side is None:
         raise ValueError(f"`alternative` must be 'less', 'greater', or 'two-sided'. Found {alternative!r}")
     if nan_policy not in _POLICIES:
         one_of("nan_policy", nan_policy, _POLICIES)
-    answer = not keepdims and axis in (0, -1, None) and fit_plain(x, y, None)
-    if answer and (not answer[1][MISSING] or nan_policy == "omit"):
-        slope, intercept, r, t, stderr, intercept_stderr = report(*answer[1])
-        if t == t:  # Otherwise one of SciPy's special cases applies.
-            p = 2 * stdtr(answer[1][0] - 2, -abs(t))
-            p = float64(_one_sided(p, t, side) if side else p)
-            return _result(
-                float64(slope), float64(intercept), float64(r), p, float64(stderr), float64(intercept_stderr)
-            )
-    x, y, used = _samples(x, y, axis)
-    values = _slices(x, y, side, nan_policy)
-    return _result(*(np.expand_dims(value, used) if keepdims else value for value in values))
+    if not keepdims and axis in (0, -1, None):
+        small = _one_small_fit(xs, ys, side, nan_policy)
+        if small is not None:
+            return small
+    xs, ys, used = _samples(xs, ys, axis)
+    values = [np.expand_dims(value, used) if keepdims else value for value in _slices(xs, ys, side, nan_policy)]
+    return _result(values[:_INTERCEPT_STDERR], values[_INTERCEPT_STDERR])

@@ -28,7 +28,9 @@ def checked_names(stats: Iterable[str] | str, allowed: tuple[str, ...] = FIELD_N
     return names
 
 
-class Fields(dict):
+class Fields(dict[str, NDArray]):
+    """A model's fields by name, each read-only and of the model's shape."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
 
@@ -38,9 +40,11 @@ class Fields(dict):
         return self[name]
 
     def compute(self, names: Iterable[str]) -> None:
-        names = [name for name in names if name not in self]
-        tests = [name for name in names if name in P_VALUES]
-        needed = {*names, *(P_VALUES[name] for name in tests), *(["df"] if tests else [])}
+        lacking = [name for name in names if name not in self]
+        tests = [name for name in lacking if name in P_VALUES]
+        needed = set(lacking)
+        for name in tests:
+            needed |= {P_VALUES[name], "df"}
         wanted = [i for i, name in enumerate(STATISTICS) if name in needed and name not in self]
         values = statistics(self.model, wanted) if wanted else np.zeros(0)
         for position, i in enumerate(wanted):
@@ -48,7 +52,7 @@ class Fields(dict):
         for name in tests:
             self._keep(name, two_sided_p(self[P_VALUES[name]], self["df"]))
 
-    def handed_over(self, names: tuple[str, ...]) -> dict[str, NDArray]:
+    def writable(self, names: tuple[str, ...]) -> dict[str, NDArray]:
         """Arrays that the caller may change. Computing a field again beats copying it, except for a p-value."""
         fresh = Fields(self.model)
         fresh.update({name: self[name].copy() for name in P_VALUES if name in names and name in self})

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from .._compile import pool
 
+SIDES = {"two-sided": 0, "less": -1, "greater": 1}  # The sign of t that each alternative expects.
 _ROWS_PER_VALUE = 512  # One tail probability takes as long as fitting this many contiguous rows.
 
 
 def two_sided_p(t: NDArray, df: NDArray, out: NDArray | None = None, threads: int | None = None) -> NDArray:
-    """For contiguous arrays of one shape. `out` may be `t`."""
+    """The two-sided p-value of t, for contiguous arrays of one shape. `out` may be `t`."""
     from scipy.special import stdtr
 
     result = np.empty(t.shape) if out is None else out
@@ -26,13 +27,18 @@ def two_sided_p(t: NDArray, df: NDArray, out: NDArray | None = None, threads: in
     return result
 
 
+def one_sided_p(two_sided: Any, t: Any, side: int) -> Any:
+    return np.where(t * side > 0, two_sided / 2, 1 - two_sided / 2)
+
+
 def critical_t(df: Any, level: Any) -> Any:
     """The t that leaves `level` between −t and t."""
     from scipy.special import stdtrit
 
     if not isinstance(level, float | np.floating) or not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; found {level!r}")
+    tail = (1 - level) / 2
     if not np.ndim(df):
-        return -stdtrit(df, (1 - level) / 2)
+        return -stdtrit(df, tail)
     distinct, inverse = np.unique(df, return_inverse=True)  # Many fits share few values of df.
-    return -stdtrit(distinct, (1 - level) / 2)[inverse].reshape(np.shape(df))
+    return -stdtrit(distinct, tail)[inverse].reshape(np.shape(df))

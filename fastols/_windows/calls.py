@@ -5,7 +5,7 @@ import numbers
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from .._math.finish import STATISTICS
 from .._reduce.rows import Rows, prepare
 from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names
 from .._results.student import two_sided_p
+from .._types import Axis, Closed, ColumnLike, Data, DurationLike
 from .moving import Decay, RowWindow, TimeWindow, Window, moving_statistics
 from .window_fits import WINDOW_FIELDS, RowIndex, WindowFits
 
@@ -27,15 +28,15 @@ _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
 _INFERENCE = {"slope_stderr", "intercept_stderr", *P_VALUES, *P_VALUES.values(), "f", "df", "sigma", "adj_r2"}
 
 
-class Common(TypedDict, total=False):
-    """The options that all three take: as in `fit`, and `stats` for the fields to compute."""
+class _Common(NamedTuple):
+    """The arguments that all three take."""
 
-    data: Any
-    by: Any
-    axis: int | str | None
-    weights: Any
+    data: Data
+    by: ColumnLike
+    axis: Axis | None
+    weights: ColumnLike
     intercept: bool
-    per: Any
+    per: DurationLike | None
     threads: int | None
     stats: Iterable[str]
 
@@ -49,26 +50,60 @@ class _Clock(NamedTuple):
 
 
 def rolling(
-    x: Any,
-    y: Any,
-    window: Any = None,
+    x: ColumnLike,
+    y: ColumnLike,
+    window: int | DurationLike | None = None,
     *,
     width: float | None = None,
-    on: Any = None,
+    on: ColumnLike = None,
     min_periods: int | None = None,
-    closed: str = "right",
+    closed: Closed = "right",
     center: bool = False,
-    **common: Unpack[Common],
+    data: Data = None,
+    by: ColumnLike = None,
+    axis: Axis | None = None,
+    weights: ColumnLike = None,
+    intercept: bool = True,
+    per: DurationLike | None = None,
+    threads: int | None = None,
+    stats: Iterable[str] = ("slope", "intercept"),
 ) -> WindowFits:
     """A fit for each row, of the rows in the window that ends there.
 
-    window       A number of rows, or a duration of `on`, which defaults to x if that holds dates.
-    width        Instead of `window`, for a numeric `on`: the window's width in its units.
-    min_periods  The usable rows that a window needs. The default is the window for rows, and else 2.
-    closed       "left" leaves out the current row, and those that tie with it.
-    center       For a number of rows: centre the window on the current row, as pandas does.
+    Parameters
+    ----------
+    x, y
+        As in `fit`.
+    window : int, str or timedelta
+        A number of rows, or a duration of `on`, such as "5min".
+    width : float, optional
+        Instead of `window`, for a numeric `on`: the window's width in its units.
+    on : array-like or column name, optional
+        Each row's time or position, which must not decrease. The default is an x of dates.
+    min_periods : int, optional
+        The usable rows that a window needs. The default is the window for rows, and else 2.
+    closed : {"right", "left"}, default "right"
+        "left" leaves out the current row, and those that tie with it.
+    center : bool, default False
+        For a number of rows: centre the window on the current row, as pandas does.
+    data, by, axis, weights, intercept, per, threads
+        As in `fit`. The data must be in memory.
+    stats : list of str, default ("slope", "intercept")
+        The fields to compute: any of a Fit's, "fitted" and "residual".
+
+    Returns
+    -------
+    WindowFits
+        In the order and shape of the input; NaN where there is no answer.
+
+    Examples
+    --------
+    >>> fastols.rolling([0, 1, 2, 3, 4], [0, 1, 4, 9, 16], 3).slope
+    array([nan, nan,  2.,  4.,  6.])
     """
-    left, center = one_of("closed", closed, ("right", "left")) == "left", flag("center", center)
+    common = _Common(data, by, axis, weights, intercept, per, threads, stats)
+    left = one_of("closed", closed, ("right", "left")) == "left"
+    center = flag("center", center)
     if (window is None) == (width is None):
         raise ValueError("give either window (rows or a duration) or width (in the units of a numeric on)")
     if width is None and not is_duration(window):
@@ -88,27 +123,95 @@ def rolling(
     return _move(x, y, TimeWindow(span, left), 2 if min_periods is None else min_periods, common, clock)
 
 
-def expanding(x: Any, y: Any, *, min_periods: int = 2, **common: Unpack[Common]) -> WindowFits:
-    """A fit for each row, of all rows up to it."""
+def expanding(
+    x: ColumnLike,
+    y: ColumnLike,
+    *,
+    min_periods: int = 2,
+    data: Data = None,
+    by: ColumnLike = None,
+    axis: Axis | None = None,
+    weights: ColumnLike = None,
+    intercept: bool = True,
+    per: DurationLike | None = None,
+    threads: int | None = None,
+    stats: Iterable[str] = ("slope", "intercept"),
+) -> WindowFits:
+    """A fit for each row, of all rows up to it.
+
+    Parameters
+    ----------
+    x, y
+        As in `fit`.
+    min_periods : int, default 2
+        The usable rows that a fit needs.
+    data, by, axis, weights, intercept, per, threads
+        As in `fit`. The data must be in memory.
+    stats : list of str, default ("slope", "intercept")
+        The fields to compute: any of a Fit's, "fitted" and "residual".
+
+    Returns
+    -------
+    WindowFits
+        In the order and shape of the input; NaN where there is no answer.
+
+    Examples
+    --------
+    >>> fastols.expanding([0, 1, 2, 3, 4], [0, 1, 4, 9, 16]).slope
+    array([nan,  1.,  2.,  3.,  4.])
+    """
+    common = _Common(data, by, axis, weights, intercept, per, threads, stats)
     return _move(x, y, RowWindow(1 << 62, 0), min_periods, common)
 
 
 def ewm(
-    x: Any,
-    y: Any,
+    x: ColumnLike,
+    y: ColumnLike,
     *,
-    halflife: Any = None,
+    halflife: float | DurationLike | None = None,
     span: float | None = None,
     alpha: float | None = None,
-    on: Any = None,
+    on: ColumnLike = None,
     min_periods: int = 2,
-    **common: Unpack[Common],
+    data: Data = None,
+    by: ColumnLike = None,
+    axis: Axis | None = None,
+    weights: ColumnLike = None,
+    intercept: bool = True,
+    per: DurationLike | None = None,
+    threads: int | None = None,
+    stats: Iterable[str] = ("slope", "intercept"),
 ) -> WindowFits:
     """A fit for each row, of all rows up to it, each weighted by 2^(−age / halflife).
 
-    Age is in rows, or in `on`, which defaults to x for a halflife that is a duration. Instead of `halflife`,
-    `span` and `alpha` set a decay by rows as in pandas.
+    Parameters
+    ----------
+    x, y
+        As in `fit`.
+    halflife : float, str or timedelta
+        In rows, or in the units of `on`.
+    span, alpha : float
+        Instead of `halflife`: a decay by rows, as in pandas.
+    on : array-like or column name, optional
+        Each row's time or position, which must not decrease. For a duration, the default is an x of dates.
+    min_periods : int, default 2
+        The usable rows that a fit needs.
+    data, by, axis, weights, intercept, per, threads
+        As in `fit`. The data must be in memory.
+    stats : list of str, default ("slope", "intercept")
+        The fields to compute: those of a Fit that are not errors or tests, "fitted" and "residual".
+
+    Returns
+    -------
+    WindowFits
+        In the order and shape of the input; NaN where there is no answer.
+
+    Examples
+    --------
+    >>> fastols.ewm([0, 1, 2, 3], [0, 1, 4, 9], halflife=1).slope.round(2)
+    array([ nan, 1.  , 2.23, 3.56])
     """
+    common = _Common(data, by, axis, weights, intercept, per, threads, stats)
     if sum(value is not None for value in (halflife, span, alpha)) != 1:
         raise ValueError("give exactly one of halflife, span and alpha")
     if halflife is not None:
@@ -160,13 +263,6 @@ def _wanted(stats: Iterable[str], window: Window) -> tuple[str, ...]:
     return names
 
 
-def _request(x: Any, y: Any, on: Any, common: Common) -> Request:
-    if unknown := common.keys() - Common.__annotations__.keys():
-        known = ", ".join(Common.__annotations__)
-        raise TypeError(f"unexpected argument {min(unknown)!r}; the shared ones are {known}")
-    return Request(x, y, common.get("data"), common.get("by"), common.get("axis"), common.get("weights"), on)
-
-
 def _kernel_names(names: tuple[str, ...]) -> list[str]:
     """What the kernels compute for `names`: a p-value takes the place of its t, and needs df."""
     needs_df = P_VALUES.keys() & names and "df" not in names
@@ -197,11 +293,12 @@ def _row_index(selection: Selection, rows: Rows) -> RowIndex | None:
     return index if len(index.labels) == shape[index.axis] else None
 
 
-def _move(x: Any, y: Any, window: Window, min_periods: Any, common: Common, clock: _Clock | None = None) -> WindowFits:
-    request = _request(x, y, clock.on if clock else None, common)
-    names = _wanted(common.get("stats", ("slope", "intercept")), window)
-    options = Options.checked(common.get("intercept", True), common.get("per"), "omit")
-    min_periods, threads = whole_number("min_periods", min_periods, 0), thread_count(common.get("threads"))
+def _move(x: Any, y: Any, window: Window, min_periods: Any, common: _Common, clock: _Clock | None = None) -> WindowFits:
+    request = Request(x, y, common.data, common.by, common.axis, common.weights, clock.on if clock else None)
+    names = _wanted(common.stats, window)
+    options = Options.checked(common.intercept, common.per, "omit")
+    min_periods = whole_number("min_periods", min_periods, 0)
+    threads = thread_count(common.threads)
 
     selection = select(request)
     rows = prepare(selection, threads)

@@ -1,6 +1,7 @@
 """`WindowFits`: one fit for each row of the input."""
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from .._results import frames
 from .._results.fields import FIELD_NAMES
 from .._states.metadata import Metadata
 from .._states.table import StateTable
+from .._types import Backend, Floats, Frame, Integers, Strings, XarrayDataset
 
 WINDOW_FIELDS = (*FIELD_NAMES, "fitted", "residual")
 
@@ -22,7 +24,48 @@ class RowIndex(NamedTuple):
 
 
 class WindowFits:
-    """The statistics that were asked for, as attributes, each in the order and shape of the input."""
+    """The statistics that were asked for, as attributes, each in the order and shape of the input.
+
+    They mean what a `Fit`'s do. `fitted` and `residual` are those of each row against its own window's line.
+
+    Examples
+    --------
+    >>> fits = fastols.rolling([0, 1, 2, 3], [0, 1, 4, 9], 2, stats=["slope", "n"])
+    >>> fits.slope
+    array([nan,  1.,  3.,  5.])
+    >>> fits
+    WindowFits(slope, n; shape (4,))
+    """
+
+    slope: Floats
+    intercept: Floats
+    slope_stderr: Floats
+    intercept_stderr: Floats
+    slope_t: Floats
+    intercept_t: Floats
+    slope_pvalue: Floats
+    intercept_pvalue: Floats
+    f: Floats
+    df: Floats
+    r: Floats
+    r2: Floats
+    adj_r2: Floats
+    rss: Floats
+    sigma: Floats
+    n: Integers
+    mean_x: Floats
+    mean_y: Floats
+    sxx: Floats
+    sxy: Floats
+    syy: Floats
+    status: Strings
+    fitted: Floats
+    residual: Floats
+
+    _fields: dict[str, NDArray]
+    _names: Names
+    _axis: int
+    _index: RowIndex | None
 
     def __init__(self, fields: dict[str, NDArray], names: Names, axis: int, index: RowIndex | None) -> None:
         for values in fields.values():
@@ -31,13 +74,15 @@ class WindowFits:
 
     @property
     def stats(self) -> tuple[str, ...]:
+        """The names of the statistics that were computed."""
         return tuple(self._fields)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of each statistic."""
         return next(iter(self._fields.values())).shape
 
-    def __getattr__(self, name: str) -> Any:
+    def _statistic(self, name: str) -> Any:
         if name not in WINDOW_FIELDS:
             raise AttributeError(f"'WindowFits' object has no attribute {name!r}")
         if name not in self._fields:
@@ -46,6 +91,9 @@ class WindowFits:
         if not self._names.dimensions:
             return values
         return frames.data_array(values, *frames.fit_dimensions(self._as_fits()), name)
+
+    if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
+        __getattr__ = _statistic
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"WindowFits is immutable: cannot set {name!r}")
@@ -75,15 +123,45 @@ class WindowFits:
         return StateTable(np.empty((*self.shape, 0)), (), metadata)
 
     def to_dict(self) -> dict[str, NDArray]:
-        """Each statistic as a NumPy array."""
+        """Each statistic as a NumPy array.
+
+        Examples
+        --------
+        >>> fastols.rolling([0, 1, 2], [0, 1, 4], 2, stats=["slope"]).to_dict()
+        {'slope': array([nan,  1.,  3.])}
+        """
         return {name: self._plain(name) for name in self._fields}
 
-    def to_xarray(self) -> Any:
-        """A Dataset with one variable per statistic."""
+    def to_xarray(self) -> XarrayDataset:
+        """An xarray Dataset with one variable per statistic.
+
+        Examples
+        --------
+        >>> list(fastols.rolling([0, 1, 2], [0, 1, 4], 2).to_xarray())
+        ['slope', 'intercept']
+        """
         return frames.dataset(self._fields, *frames.fit_dimensions(self._as_fits()))
 
-    def to_frame(self, backend: Any = None) -> Any:
-        """A row per result, in C order, in the library that the data came in. A pandas index is kept."""
+    def to_frame(self, backend: Backend | ModuleType | None = None) -> Frame:
+        """A table with a row for each result, in C order. A pandas index is kept.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, optional
+            The default is the library that the data came in, else the first of these that is installed.
+
+        Returns
+        -------
+        DataFrame or Table
+
+        Examples
+        --------
+        >>> fastols.rolling([0, 1, 2], [0, 1, 4], 2).to_frame()
+           slope  intercept
+        0    NaN        NaN
+        1    1.0        0.0
+        2    3.0       -2.0
+        """
         labels = frames.label_columns(self._as_fits(), self._fields)
         frame = frames.make_frame(labels, self._fields, backend or self._names.library)
         if self._index and hasattr(frame, "index"):

@@ -1,0 +1,135 @@
+"""The fields of a `Fit`. Its methods are in the classes that build on this one, a file for each topic."""
+
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar, overload
+
+import numpy as np
+
+from .._math.state import MISSING
+from .._states.model import Model
+from .._states.table import StateTable
+from .._types import Floats, Integers, Strings
+from . import frames
+from .fields import FIELD_NAMES, Fields
+
+Value = TypeVar("Value")
+
+
+class Lazy(Generic[Value]):
+    """Computed on first use. Unlike `cached_property` in Python 3.11, it takes no lock that a fork could copy."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> Value: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Self | Value:
+        if instance is None:
+            return self
+        return instance.__dict__.setdefault(self._name, self._compute(instance))
+
+
+class Field(Lazy[Value]):
+    """An attribute that its owner's `_read` computes, given the name."""
+
+    def __init__(self, doc: str) -> None:
+        super().__init__(lambda owner: owner._read(self._name))
+        self.__doc__ = doc
+
+
+class Immutable:
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"this {type(self).__name__} is immutable: cannot set {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"this {type(self).__name__} is immutable: cannot delete {name!r}")
+
+
+def labelled(table: StateTable, values: Any, name: str | None = None) -> Any:
+    """Values for each fit in the form of a field: a scalar for one fit, and a DataArray for many from xarray."""
+    if not np.ndim(values):
+        return values.item() if isinstance(values, np.ndarray | np.floating) else values
+    if not table.metadata.names.dimensions or values.shape != table.states.shape[:-1]:
+        return values
+    return frames.data_array(values, *frames.fit_dimensions(table, FIELD_NAMES), name)
+
+
+def as_field(table: StateTable, values: Any, name: str) -> Any:
+    """A computed field as users see it."""
+    if name == "status":
+        values = frames.status_names(values)
+    if not values.ndim:
+        value = values.item()
+        return int(value) if name in ("df", "df_model") and value.is_integer() else value
+    values.flags.writeable = False
+    return labelled(table, values, name)
+
+
+class FitFields(Immutable):
+    slope = Field[Floats]("The change in y for one unit of x.")
+    intercept = Field[Floats]("The line at x = 0; exactly 0 through the origin.")
+    slope_stderr = Field[Floats]("The slope's standard error.")
+    intercept_stderr = Field[Floats]("The intercept's standard error.")
+    slope_t = Field[Floats]("The slope over its standard error.")
+    intercept_t = Field[Floats]("The intercept over its standard error.")
+    slope_pvalue = Field[Floats]("Two-sided, for a slope of 0.")
+    intercept_pvalue = Field[Floats]("Two-sided, for an intercept of 0.")
+    f = Field[Floats]("The F statistic, on 1 and df degrees of freedom.")
+    df = Field[Floats]("The degrees of freedom of tests and intervals.")
+    r = Field[Floats]("The correlation.")
+    r2 = Field[Floats]("The share of y's variation that the line explains.")
+    adj_r2 = Field[Floats]("R², adjusted for the degrees of freedom.")
+    rss = Field[Floats]("The residual sum of squares.")
+    sigma = Field[Floats]("The residual standard error.")
+    n = Field[Integers]("The rows used.")
+    mean_x = Field[Floats]("The mean of x.")
+    mean_y = Field[Floats]("The mean of y.")
+    sxx = Field[Floats]("Σw(x − x̄)².")
+    sxy = Field[Floats]("Σw(x − x̄)(y − ȳ).")
+    syy = Field[Floats]("Σw(y − ȳ)².")
+    status = Field[Strings]('"ok", or why there is no answer.')
+
+    def __init__(self, model: Model) -> None:
+        self.__dict__["_model"] = model
+
+    @Lazy
+    def _model(self) -> Model:
+        """`fit` skips __init__ for small arrays, and leaves only the kernel's answer."""
+        state, metadata = self.__dict__["_plain"]
+        return Model(StateTable(np.array(state), (), metadata))
+
+    @Lazy
+    def _fields(self) -> Fields:
+        return Fields(self._model)
+
+    def _read(self, name: str) -> Any:
+        return as_field(self._model.table, self._fields[name], name)
+
+    def _labelled(self, values: Any) -> Any:
+        return labelled(self._model.table, values)
+
+    @Lazy
+    def keys(self) -> Any:
+        """The groups' keys: an array, a tuple of arrays for several key columns, or None."""
+        return self._model.table.public_keys()
+
+    @Lazy
+    def levels(self) -> tuple[Any, ...] | None:
+        """The two levels of x that are coded 0 and 1, or None."""
+        levels = self._model.table.metadata.levels
+        if levels is None:
+            return None
+        # `tolist` would turn nanoseconds into integers.
+        return tuple(levels.values if levels.values.dtype.kind in "mM" else levels.values.tolist())
+
+    @Lazy
+    def n_omitted(self) -> int:
+        """The rows left out for a missing value, over all fits."""
+        omits = self._model.options.nan_policy == "omit"
+        return int(self._model.table.states[..., MISSING].sum()) if omits else 0
