@@ -1,8 +1,10 @@
-"""Moving fits on threads: the rows are cut into strips, and every strip is answered on its own."""
+"""Moving fits on threads: the rows are cut into strips, and each batch of strips is answered on its own."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +13,28 @@ from .._columns.column import Column, viewed
 from .._columns.described import Described
 from .._columns.options import Options
 from .._compile import pool
-from .._compile.arrays import address_of, aligned
+from .._compile.arrays import address_of
 from .._compile.lanes import WIDTH
-from .._math.state import FIELDS
+from .._compile.structs import pack
+from .._math.finish import INTERCEPT
 from .._reduce.driver import reduce
 from .._reduce.rows import Rows
 from .._reduce.series import Triple, lead_column, reduce_segments
 from .._sources.source import Source
 from .._states.metadata import Metadata
-from . import decay, ranges, rolling
-from .strips import STRIP
-from .times import IN_ORDER
+from . import calendar_cuts, decay, rolling
+from .decay import Pass
+from .months import Months
+from .pivots import Slide
+from .segment_tree import LEAF, build_tree
+from .strips import NO_CARRY, STRIP, Job, Output, Strip
+from .times import IN_ORDER, Time
 
-_ROWS_PER_RESULT = 24  # One result takes as long as fitting this many contiguous rows.
-_PYRAMIDS_FROM = 4 * ranges.LEAF  # Shorter ranges are as quickly read.
+# One result takes as long as fitting this many contiguous rows. Benchmarks: "rolling, 8M rows" and "one fit, 1M rows".
+_ROWS_PER_RESULT = 24
+# A shorter window's middle holds at most three leaves, which repay no pass over all rows. Benchmark: "window 1,000".
+_TREE_FROM = 4 * LEAF
+_CALENDAR_ROWS = 1 << 16  # The calendar's temporary arrays then stay in the cache.
 
 
 class RowWindow(NamedTuple):
@@ -35,8 +45,11 @@ class RowWindow(NamedTuple):
 
 
 class TimeWindow(NamedTuple):
-    span: Fraction
+    """It reaches back by any `months`, and then by `extent`. If it is closed on the `left`, it is open on the right."""
+
+    extent: Fraction
     left: bool
+    months: Months | None = None
 
 
 class Decay(NamedTuple):
@@ -48,97 +61,165 @@ class Decay(NamedTuple):
 Window = RowWindow | TimeWindow | Decay
 
 
-class _Positions(NamedTuple):
-    """The rows sorted by group, as `strips` describes them."""
+class Arrangement(NamedTuple):
+    """The rows sorted by group, and cut into strips."""
 
-    order: NDArray | None
-    strips: NDArray  # In the order to work on them. A group's only strip needs no carry: -1.
-    longest: int
+    order: NDArray | None  # Each position's row, unless they are the same.
+    bounds: NDArray | None  # Where each group's positions start and end, if there are groups.
+    strips: NDArray | None  # Their `Strip`s, in the order to work on them.
+    longest_group: int
 
 
-def _strips(bounds: NDArray) -> NDArray:
+def _strips_of_groups(bounds: NDArray) -> NDArray:
     counts = -(-np.diff(bounds) // STRIP)
-    strips = np.empty((counts.sum(), 4), np.int64)
-    strips[:, 0] = (bounds[:-1] - (counts.cumsum() - counts) * STRIP).repeat(counts) + np.arange(len(strips)) * STRIP
-    strips[:, 1], strips[:, 2] = bounds[:-1].repeat(counts), bounds[1:].repeat(counts)
-    chained = (counts > 1).repeat(counts)
-    strips[:, 3] = chained.cumsum() * chained - 1
-    return strips
+    place_in_group = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    group_first = bounds[:-1].repeat(counts)
+    has_carry = (counts > 1).repeat(counts)
+    strips = Strip(
+        first=group_first + place_in_group * STRIP,
+        group_first=group_first,
+        group_last=bounds[1:].repeat(counts),  # type: ignore[arg-type]
+        carry=np.where(has_carry, has_carry.cumsum() - 1, NO_CARRY),  # type: ignore[arg-type]
+    )
+    return np.column_stack(strips)
 
 
-def _positions(rows: Rows) -> _Positions:
+def arrange(rows: Rows) -> Arrangement:
     if not rows.grouping:
-        strips = np.zeros((-(-rows.length // STRIP), 4), np.int64)
-        strips[:, 0], strips[:, 2], strips[:, 3] = np.arange(0, rows.length, STRIP), rows.length, np.arange(len(strips))
-        return _Positions(None, strips, rows.length)
-    order, bounds = rows.grouping.sort()[:2]
-    strips, longest = _strips(bounds), int(np.diff(bounds).max())
-    if np.array_equal(order[bounds[1:] - 1], bounds[1:] - 1):  # If each group's last row is in its place, all rows are.
-        return _Positions(None, strips, longest)
+        return Arrangement(None, None, None, rows.length)
+    order, bounds, _ = rows.grouping.sort()
+    strips = _strips_of_groups(bounds)
+    longest_group = int(np.diff(bounds).max())
+    group_ends = bounds[1:] - 1
+    if np.array_equal(order[group_ends], group_ends):  # If each group's last row is in its place, all rows are.
+        return Arrangement(None, bounds, strips, longest_group)
     # Interleaved groups share cache lines, so strips that lie near each other in memory take their turns together.
-    return _Positions(order, strips.take(order[strips[:, 0]].argsort(), 0), longest)
+    first_rows = order[Strip(*strips.T).first]
+    return Arrangement(order, bounds, strips.take(first_rows.argsort(), 0), longest_group)
 
 
-def _pyramids(columns: Triple, order: NDArray | None, threads: int) -> NDArray:
-    length = columns[0].shape[0]
-    leaves = reduce_segments(columns, np.arange(0, length + 1, ranges.LEAF), order, threads)
-    pyramids = np.concatenate([leaves, leaves])
-    ranges.build_pyramids(pyramids)
-    return pyramids
+def as_time(value: Fraction) -> Time:
+    high = float(value)
+    return Time(high, float(value - Fraction(high)))
 
 
-class _Job(NamedTuple):
-    """One y's windows. It owns all that a running kernel reads."""
-
-    columns: Triple
-    described: Described
-    at: _Positions
-    grid: tuple[int, int, bool]  # This and the next two as `strips.make_job` takes them.
-    model: tuple[bool, float, float]
-    outputs: NDArray
-    threads: int
-
-    def run(self, kernel: Callable[..., int], strips: NDArray, work: int, *window: Any) -> int:
-        """Returns the first row of these strips whose time is out of order, or IN_ORDER."""
-        order, (length, width, _) = 0 if self.at.order is None else address_of(self.at.order), self.grid
-
-        def task(first: int, last: int) -> int:
-            shared = self.described.words, order, strips, self.grid, self.model, self.outputs
-            return kernel(first, last, *shared, aligned(work), *window)
-
-        batches = -(-len(strips) * width // WIDTH)
-        return min(pool.run_ranges(task, batches, length * width * _ROWS_PER_RESULT, self.threads))
+def row_slide(window: RowWindow, longest_group: int) -> Slide:
+    """Reaching beyond the longest group changes nothing, so the window is cut to fit 64 bits."""
+    ahead = min(window.shift, longest_group)
+    behind = min(window.length - window.shift, longest_group + 1)
+    return Slide(rows=behind + ahead, shift=ahead)
 
 
-def _decay(job: _Job, rate: float, timed: bool) -> int:
-    carries = np.zeros((0, 0, decay.CARRY))
-    if job.at.longest > STRIP:
-        chained = job.at.strips[job.at.strips[:, 3] >= 0]
-        carries = np.zeros((len(chained), job.grid[1], decay.CARRY))
-        job.run(decay.decay, chained, decay.WORK, rate, timed, carries, False)
-        opens = np.empty(len(chained), bool)
-        opens[chained[:, 3]] = chained[:, 0] == chained[:, 1]
-        decay.chain(opens, carries)
-    return job.run(decay.decay, job.at.strips, decay.WORK, rate, timed, carries, True)
+class _Mover:
+    """Runs the kernels on one call's rows. It owns all the memory that they reach by address."""
+
+    def __init__(self, rows: Rows, on: Column | None, job: Job, threads: int) -> None:
+        self._owners: list[object] = []
+        self._threads = threads
+        self._order, self._bounds, self._strips, self._longest_group = arrange(rows)
+        self._job = job._replace(
+            on=self._described(viewed(on, (rows.length,), [0])) if on else 0,
+            order=self._address(self._order),
+            strips=self._address(self._strips),
+            strip_count=job.strip_count if self._strips is None else len(self._strips),
+        )
+
+    def _address(self, array: NDArray | None) -> int:
+        self._owners.append(array)
+        return 0 if array is None else address_of(array)
+
+    def _described(self, *columns: Column | None) -> int:
+        described = Described(*columns)
+        self._owners.append(described)
+        return address_of(described.words)
+
+    def settings(self, window: Window) -> Slide | Pass:
+        """The window as its kernel takes it."""
+        if isinstance(window, Decay):
+            return Pass(window.rate, timed=self._job.on != 0)
+        if isinstance(window, RowWindow):
+            return row_slide(window, self._longest_group)
+        extent = as_time(window.extent)
+        cuts = self._cuts(window.months, extent) if window.months else None
+        return Slide(extent=extent.high, extent_low=extent.low, left=window.left, cuts=self._address(cuts))
+
+    def answer(self, columns: Triple, settings: Slide | Pass, outputs: list[tuple[int, NDArray]]) -> None:
+        """Write each statistic of one y to its array."""
+        table = pack([Output(statistic, self._address(out)) for statistic, out in outputs])
+        job = self._job._replace(columns=self._described(*columns), outputs=self._address(table))
+        if isinstance(settings, Pass):
+            if self._longest_group > STRIP:
+                settings = settings._replace(carries=self._address(self._carries(job, settings)))
+            row = self._run(decay.decay, job, settings, decay.WORK)
+        else:
+            if min(settings.rows or math.inf, self._longest_group) > _TREE_FROM:
+                tree = self._tree(columns)
+                settings = settings._replace(tree=self._address(tree), leaves=len(tree) // 2)
+            row = self._run(rolling.roll, job, settings, rolling.WORK)
+        if row != IN_ORDER:
+            raise ValueError(f"on must be present, finite and never decrease within a group, but row {row} breaks that")
+
+    def _run(self, kernel: Callable[..., int], job: Job, settings: Slide | Pass, work: int) -> int:
+        """Returns the first row whose time is out of order, or IN_ORDER."""
+        task = functools.partial(self._task, kernel, pack([job]), pack([settings]), work)
+        batches = -(-job.strip_count * job.series_count // WIDTH)
+        return min(pool.run_ranges(task, batches, job.length * job.series_count * _ROWS_PER_RESULT, self._threads))
+
+    def _task(self, kernel: Callable[..., int], job: NDArray, settings: NDArray, work: int, *batches: int) -> int:
+        """A method, so that a task which outlives an interrupted call keeps the memory alive."""
+        return kernel(*batches, job, settings, work_space(work))
+
+    def _carries(self, job: Job, settings: Pass) -> NDArray:
+        if self._strips is None:
+            opens_group = np.arange(job.strip_count) == 0
+        else:
+            table = self._strips[Strip(*self._strips.T).carry != NO_CARRY]
+            job = job._replace(strips=self._address(table), strip_count=len(table))
+            strips = Strip(*table.T)
+            opens_group = np.empty(len(table), bool)
+            opens_group[strips.carry] = strips.first == strips.group_first
+        carries = np.empty((job.strip_count, job.series_count, decay.CARRY))
+        self._run(decay.decay, job, settings._replace(carries=self._address(carries), answers=False), decay.WORK)
+        decay.chain(opens_group, carries)
+        return carries
+
+    def _tree(self, columns: Triple) -> NDArray:
+        leaves = reduce_segments(columns, np.arange(0, self._job.length + 1, LEAF), self._order, self._threads)
+        tree = np.concatenate([leaves, leaves])
+        build_tree(tree)
+        return tree
+
+    def _cuts(self, months: Months, rest: Time) -> NDArray:
+        job = pack([self._job])
+        length = self._job.length
+        seconds = np.empty(length, np.int64)
+        calendar_cuts.read_seconds(job, seconds)
+        for first in range(0, length, _CALENDAR_ROWS):
+            part = seconds[first : first + _CALENDAR_ROWS]
+            part[:] = months.seconds_back(part)
+        cuts = np.empty((2, length))
+        calendar_cuts.write_cuts(
+            job, np.array([0, length]) if self._bounds is None else self._bounds, seconds, rest, cuts
+        )
+        return cuts
 
 
-def _roll(job: _Job, window: RowWindow | TimeWindow) -> int:
-    longest = job.at.longest
-    if isinstance(window, TimeWindow):
-        high = float(window.span)
-        length, shift, span = 0, -window.left, (high, float(window.span - Fraction(high)))
-    else:  # Beyond the longest group, a longer reach changes nothing.
-        shift = min(window.shift, longest)
-        length, span = min(window.length - window.shift, longest + 1) + shift, (0.0, 0.0)
-    long = min(length or longest, longest) > _PYRAMIDS_FROM
-    pyramids = _pyramids(job.columns, job.at.order, job.threads) if long else np.zeros((0, 0, FIELDS))
-    return job.run(rolling.roll, job.at.strips, rolling.WORK, length, shift, span, pyramids)
+def work_space(floats: int) -> NDArray:
+    return np.empty(floats)
 
 
 def _refuse_negative_weights(rows: Rows, weights: Column, threads: int) -> None:
     source = Source()
     source.rows = rows._replace(x=weights, ys=[weights], grouping=None, metadata=Metadata(None, weighted=True))
     source.check(reduce(source.rows, threads), Options())
+
+
+def _lie_across(rows: Rows) -> bool:
+    """Whether neighbouring series are nearer in memory than neighbouring rows."""
+    if rows.width <= 1:
+        return False
+    strides = lead_column((rows.x, rows.ys[0], None)).values.strides
+    return abs(strides[-1]) < abs(strides[0])
 
 
 def moving_statistics(
@@ -153,28 +234,30 @@ def moving_statistics(
     """An array for each of `wanted`, in the input's shape, with one more axis for a list of names as y."""
     if rows.weights:
         _refuse_negative_weights(rows, rows.weights, threads)
-    length, width = rows.length, rows.width
-    strides = lead_column((rows.x, rows.ys[0], None)).values.strides
-    across = width > 1 and abs(strides[-1]) < abs(strides[0])
-    results = [np.empty((len(rows.ys), *((length, width) if across else (width, length)))) for _ in wanted]
-    model = (options.intercept, float(min(min_periods, length + 1)), options.unit(rows.metadata.x_kind))
-    if length * width:
-        at, clock = _positions(rows), on and viewed(on, (length,), [0])
+    job = Job(
+        length=rows.length,
+        series_count=rows.width,
+        strip_count=-(-rows.length // STRIP),
+        across=_lie_across(rows),
+        intercept=options.intercept,
+        min_periods=min(min_periods, rows.length + 1),
+        unit=options.unit(rows.metadata.x_kind),
+        output_count=len(wanted),
+        detailed=max(wanted) > INTERCEPT,
+    )
+    shape = (rows.length, rows.width) if job.across else (rows.width, rows.length)
+    results = [np.empty((len(rows.ys), *shape)) for _ in wanted]
+    if rows.length and rows.width:
+        mover = _Mover(rows, on, job, threads)
+        settings = mover.settings(window)
         for i, y in enumerate(rows.ys):
-            columns, described = (rows.x, y, rows.weights), Described(rows.x, y, rows.weights, clock)
-            described.keep(results)
-            outputs = np.array([(which, address_of(out[i])) for which, out in zip(wanted, results)], np.int64)
-            job = _Job(columns, described, at, (length, width, across), model, outputs, threads)
-            row = _decay(job, window.rate, on is not None) if isinstance(window, Decay) else _roll(job, window)
-            if row != IN_ORDER:
-                raise ValueError(
-                    f"on must be present, finite and never decrease within a group, but row {row} breaks that"
-                )
-    return [_in_input_shape(out if across else out.swapaxes(1, 2), rows) for out in results]
+            mover.answer((rows.x, y, rows.weights), settings, [(which, out[i]) for which, out in zip(wanted, results)])
+    return [_in_input_shape(out if job.across else out.swapaxes(1, 2), rows) for out in results]
 
 
 def _in_input_shape(results: NDArray, rows: Rows) -> NDArray:
     """From (y, row, series)."""
     shaped = results.reshape(len(results), *rows.layout.shape)
-    shaped = np.moveaxis(shaped, 1, 1 + rows.layout.axis) if rows.layout.axis else shaped
+    if rows.layout.axis:
+        shaped = np.moveaxis(shaped, 1, 1 + rows.layout.axis)
     return np.moveaxis(shaped, 0, -1) if rows.metadata.names.series else shaped[0]

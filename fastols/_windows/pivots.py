@@ -1,99 +1,224 @@
-"""Where the sliding windows of eight strips lie, and the pivots that cut each of them in two.
+"""The plan of a batch of sliding windows: which rows to scan, and the pivots at which the scans start again.
 
-Within a strip, window i holds the positions lo[i]..hi[i]. The head is lo[first]..lo[last], and the tail is
-hi[first]..hi[last]. Pivots are placed so that each window holds one. The middle is the range between the head and the
-last pivot.
+Within a strip, the windows' starts sweep over one range of positions, the *front*, and their ends over another, the
+*back*. Each window holds one *pivot*, which cuts it in two. Short windows need many pivots, and the ranges overlap:
+
+    front    ├───────────────────────────────────────┤
+    back              ├───────────────────────────────────────┤
+    pivots            │         │         │         │
+
+Long windows share one pivot, and the rows between the front and that pivot, the *middle*, lie in all of them:
+
+    ├── front ──┤╌╌╌╌╌╌╌╌╌╌╌╌╌╌╌╌ middle ╌╌╌╌╌╌╌╌╌╌╌╌╌╌╌╌│── back ──┤
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .._compile.decorators import inline, routine
-from .._compile.lanes import ALL, WIDTH
-from .._compile.memory import Pointer, out_of_line, scratch, to_int
-from .._math.stacks import LANES_STATE
-from .strips import BEGIN, COUNT, FIRST, SPAN, STOP, STRIP, Job
-from .times import IN_ORDER, TIMES, Time, count_expired, elapsed, first_disorder, first_past, minus, read_times, time_at
+from .._compile.lanes import ALL, WIDTH, store
+from .._compile.memory import Pointer, address, advance, out_of_line, pointer, scratch, to_int
+from .lane_rows import POSITIONS_WORDS, LaneRows, positions_of, set_positions
+from .strips import MOST_STEPS, ONE_LANE, STRIP, Batch, Job, Lane, lane_of, whole_squares
+from .times import (
+    IN_ORDER,
+    TIMES_BUFFER,
+    Time,
+    Times,
+    count_expired,
+    elapsed,
+    first_disorder,
+    first_past,
+    minus,
+    read_times,
+    skip_times,
+    time_at,
+    times_in_lanes,
+)
 
-SHORT_MIDDLE = 64  # Up to this many rows are quicker scanned with the head.
+# A middle of up to so many rows is scanned with the front, which is quicker than fitting it lane by lane.
+# Benchmark: "rolling, window 300".
+SHORT_MIDDLE = 64
+_STEP_TABLE = STRIP * WIDTH
 
-# A plan: each lane's integers, WIDTH apart; then for windows of time, where each result's two states lie in the scans.
-# TIED says that hi does not move on by one row for each result.
-HEAD, HEAD_END, TAIL, TAIL_END, LAST_PIVOT, TIED, HEAD_AT = (WIDTH * i for i in range(7))
-TAIL_AT = HEAD_AT + STRIP * WIDTH
-PLAN = TAIL_AT + STRIP * WIDTH
 
-# Pivots: a byte for each step along the head, then along the tail, with a bit set for each lane that meets one there.
-TAIL_PIVOTS = SPAN + WIDTH
-PIVOTS = 2 * TAIL_PIVOTS
+class Slide(NamedTuple):
+    """A window of `rows`, or if that is 0, of time."""
+
+    rows: int = 0
+    shift: int = 0  # The rows end this many after the current one.
+    extent: float = 0.0  # The time is extent + extent_low.
+    extent_low: float = 0.0
+    left: int = 0  # Whether it holds the rows at its cut, in place of those at the current time.
+    cuts: int = 0  # For an extent that varies, the address of each position's cut, and then of their low parts.
+    tree: int = 0  # The address of the segment tree, if it has `leaves`.
+    leaves: int = 0
+
+
+class Plan(NamedTuple):
+    fronts: Pointer  # Each lane's `Positions`.
+    backs: Pointer
+    last_pivots: Pointer  # Each lane's, as a position.
+    front_pivots: Pointer  # A byte for each step along the front, with a bit set for each lane that has a pivot there.
+    back_pivots: Pointer
+    front_steps: Pointer  # For windows of time: the step along the front at which each result's window starts, by lane.
+    back_steps: Pointer  # And the step along the back at which it ends.
+
+
+class Scan(NamedTuple):
+    """The rows of a plan, read and ready to be scanned."""
+
+    front: LaneRows
+    back: LaneRows
+    middle: Pointer  # To its state, in lanes.
+    steps: int  # Along the longer of the two.
+    results: int
+    timed: bool  # Whether windows start at the plan's `front_steps`, rather than a step further for each result.
+    tied: bool  # The same for their ends, and `back_steps`.
+
+
+PLAN_WORK = 2 * POSITIONS_WORDS + WIDTH + 2 * _STEP_TABLE + 2 * ONE_LANE
 
 
 @inline
-def plan_rows(lanes: Pointer, results: int, window: int, shift: int, plan: Pointer, pivots: Pointer) -> None:
-    """hi = position + 1 + shift, and lo = hi − window, also beyond the group: so all lanes keep in step."""
-    steps = (results + WIDTH - 1) & -WIDTH
-    last_pivot = steps // (window + 1) * (window + 1)
-    head_steps = (last_pivot + window + WIDTH - 1) & -WIDTH if last_pivot + window <= steps + SHORT_MIDDLE else steps
-    for pivot in range(0, steps + 1, window + 1):
-        pivots[TAIL_PIVOTS + pivot] = ALL
-        if pivot + window <= head_steps:
-            pivots[pivot + window] = ALL
+def new_plan(work: Pointer) -> Plan:
+    fronts = pointer(address(work), np.int64)
+    backs = advance(fronts, POSITIONS_WORDS)
+    last_pivots = advance(backs, POSITIONS_WORDS)
+    front_steps = advance(last_pivots, WIDTH)
+    back_steps = advance(front_steps, _STEP_TABLE)
+    front_pivots = pointer(address(advance(back_steps, _STEP_TABLE)), np.uint8)
+    back_pivots = advance(front_pivots, ONE_LANE)
+    return Plan(fronts, backs, last_pivots, front_pivots, back_pivots, front_steps, back_steps)
+
+
+@inline
+def _clear_pivots(plan: Plan) -> None:
+    for step in range(ONE_LANE):
+        plan.front_pivots[step] = 0
+        plan.back_pivots[step] = 0
+
+
+@inline
+def plan_rows(batch: Batch, slide: Slide, results: int, plan: Plan) -> None:
+    """Windows may reach beyond their group, where rows count as missing. So all lanes have the same pivots."""
+    _clear_pivots(plan)
+    back_length = whole_squares(results)
+    spacing = slide.rows + 1
+    last_pivot = back_length // spacing * spacing
+    front_length = back_length
+    if last_pivot + slide.rows <= back_length + SHORT_MIDDLE:
+        front_length = whole_squares(last_pivot + slide.rows)
+    for pivot in range(0, back_length + 1, spacing):
+        plan.back_pivots[pivot] = ALL
+        if pivot + slide.rows <= front_length:
+            plan.front_pivots[pivot + slide.rows] = ALL
     for j in range(WIDTH):
-        tail = lanes[FIRST + j] + 1 + shift
-        plan[HEAD + j], plan[HEAD_END + j] = tail - window, tail - window + head_steps
-        plan[TAIL + j], plan[TAIL_END + j] = tail, tail + steps
-        plan[LAST_PIVOT + j], plan[TIED + j] = tail + last_pivot, 0
+        back = lane_of(batch, j).first + 1 + slide.shift
+        front = back - slide.rows
+        set_positions(plan.fronts, j, front, front + front_length)
+        set_positions(plan.backs, j, back, back + back_length)
+        plan.last_pivots[j] = back + last_pivot
 
 
 @inline
-def _place_pivots(j: int, count: int, starts: Pointer, ends: Pointer, plan: Pointer, pivots: Pointer) -> int:
-    """Plan as many of lane j's windows as fit the scans, and return their number.
+def _cuts(job: Job, slide: Slide, times: Times, first: int, count: int, buffer: Pointer) -> Times:
+    """The cuts of the windows at positions first..first + count, which have these times."""
+    if slide.cuts:
+        given = advance(pointer(slide.cuts, np.float64), first)
+        return Times(given, advance(given, job.length))
+    cuts = Times(buffer, advance(buffer, STRIP))
+    extent = Time(slide.extent, slide.extent_low)
+    for i in range(0, count, WIDTH):
+        cut = minus(times_in_lanes(times, i, count - i), extent)
+        store(cuts.high, i, cut.high)
+        store(cuts.low, i, cut.low)
+    return cuts
 
-    Window i lies from starts[i] rows after the head's start to ends[i] rows after the tail's.
+
+@inline
+def _find_windows(job: Job, slide: Slide, lane: Lane, times: Times, starts: Pointer, ends: Pointer) -> tuple[int, int]:
+    """Where a lane's front and back begin. Window i lies from starts[i] rows after one to ends[i] after the other."""
+    count = lane.strip_last - lane.first
+    left = slide.left != 0
+    cuts = _cuts(job, slide, times, lane.first, count, scratch(TIMES_BUFFER, np.float64))
+    front = first_past(job, lane.group_first, lane.first, time_at(cuts, 0), left)
+    old_count = min(MOST_STEPS + 1, lane.strip_last - front)
+    old = read_times(job, front, old_count, scratch(TIMES_BUFFER, np.float64))
+    count_expired(old, old_count, cuts, count, left, starts)
+    if not left:
+        for i in range(count):
+            ends[i] = i
+        return front, lane.first + 1
+    # Each window ends before the first row that ties with its own.
+    back = first_past(job, lane.group_first, lane.first, time_at(times, 0), left)
+    ends[0] = 0
+    for i in range(1, count):
+        ties = elapsed(time_at(times, i - 1), time_at(times, i)) == 0.0
+        ends[i] = ends[i - 1] if ties else lane.first + i - back
+    return front, back
+
+
+@inline
+def _place_pivots(plan: Plan, j: int, front: int, back: int, count: int, starts: Pointer, ends: Pointer) -> int:
+    """Plan as many of lane j's `count` windows as fit in MOST_STEPS, and return their number.
+
+    Once a window starts beyond the latest pivot, its end becomes the next one.
     """
-    offset, lane_bit = plan[TAIL + j] - plan[HEAD + j], 1 << j
-    done, lo, hi, pivot, tied = 0, 0, 0, offset, False
-    while done < count and starts[done] <= SPAN and ends[done] <= SPAN:
-        lo, hi = to_int(starts[done]), ends[done]
-        if lo > pivot:
-            pivots[pivot] |= lane_bit
-            pivots[TAIL_PIVOTS + hi] |= lane_bit
-            pivot = offset + hi
-        plan[HEAD_AT + done * WIDTH + j] = lo * LANES_STATE + j
-        plan[TAIL_AT + done * WIDTH + j] = hi * LANES_STATE + j
-        tied |= hi != done
-        done += 1
-    plan[HEAD_END + j], plan[TAIL_END + j] = plan[HEAD + j] + lo, plan[TAIL + j] + hi
-    plan[LAST_PIVOT + j], plan[TIED + j] = plan[HEAD + j] + pivot, tied
-    return done
+    pivot = back - front  # In steps along the front.
+    planned = start = end = 0
+    while planned < count and starts[planned] <= MOST_STEPS and ends[planned] <= MOST_STEPS:
+        start, end = to_int(starts[planned]), ends[planned]
+        if start > pivot:
+            plan.front_pivots[pivot] |= 1 << j
+            plan.back_pivots[end] |= 1 << j
+            pivot = back - front + end
+        plan.front_steps[planned * WIDTH + j] = start
+        plan.back_steps[planned * WIDTH + j] = end
+        planned += 1
+    set_positions(plan.fronts, j, front, front + start)
+    set_positions(plan.backs, j, back, back + end)
+    plan.last_pivots[j] = front + pivot
+    return planned
 
 
 @routine
-def plan_times(job: Job, lanes: Pointer, results: int, span: Time, left: bool, plan: Pointer, pivots: Pointer) -> int:
-    """Set each lane's COUNT to the results that it has planned. Returns the first row out of order, or IN_ORDER."""
+def plan_times(batch: Batch, slide: Slide, results: int, plan: Plan) -> tuple[int, bool]:
+    """Plan windows of time, and shorten each lane to those that fit. The others wait for another round.
+
+    Returns the first row out of order, and whether ties keep any window's end from moving on by a row each step.
+    """
     out_of_line()
-    starts, ends, disorder = scratch(STRIP, np.float64), scratch(STRIP, np.int64), IN_ORDER
+    _clear_pivots(plan)
+    starts = scratch(STRIP, np.float64)
+    ends = scratch(STRIP, np.int64)
+    disorder = IN_ORDER
+    tied = False
     for j in range(WIDTH):
-        begin, first, count = lanes[BEGIN + j], lanes[FIRST + j], lanes[STOP + j] - lanes[FIRST + j]
-        head = tail = first
+        lane = lane_of(batch, j)
+        count = lane.strip_last - lane.first
+        front = back = lane.first
         if count:
-            earlier = 1 if first > begin else 0
-            times = read_times(job, first - earlier, count + earlier, scratch(TIMES, np.float64))
-            disorder = first_disorder(job, times, first - earlier, count + earlier, disorder)
+            earlier = min(lane.first - lane.group_first, 1)  # The row before the strip is checked for order too.
+            times = read_times(batch.job, lane.first - earlier, earlier + count, scratch(TIMES_BUFFER, np.float64))
+            disorder = min(disorder, first_disorder(batch.job, times, lane.first - earlier, earlier + count))
             if disorder != IN_ORDER:  # All that follows needs times that are finite and sorted.
                 continue
-            now = time_at(times, earlier)
-            head = first_past(job, begin, first, minus(now, span), left)
-            tail = first_past(job, begin, first, now, left) if left else first + 1
-            reach = SPAN + 1 if head + SPAN < first + count else first + count - head
-            old = read_times(job, head, reach, scratch(TIMES, np.float64))
-            count_expired(old, reach, times, earlier, count, span, left, starts)
-            for i in range(count):
-                ends[i] = i
-            for i in range(1, count if left else 0):  # A window ends before the first of its own row's ties.
-                later = elapsed(time_at(times, earlier + i - 1), time_at(times, earlier + i)) > 0.0
-                ends[i] = first + i - tail if later else ends[i - 1]
-        plan[HEAD + j], plan[TAIL + j] = head, tail
-        lanes[COUNT + j] = _place_pivots(j, count, starts, ends, plan, pivots)
-        for step in range(lanes[COUNT + j], results):
-            plan[HEAD_AT + step * WIDTH + j] = plan[TAIL_AT + step * WIDTH + j] = j
-    return disorder
+            front, back = _find_windows(batch.job, slide, lane, skip_times(times, earlier), starts, ends)
+        lane.length = _place_pivots(plan, j, front, back, count, starts, ends)
+        if slide.left:
+            for step in range(lane.length):
+                tied |= ends[step] != step
+        for step in range(lane.length, results):
+            plan.front_steps[step * WIDTH + j] = 0
+            plan.back_steps[step * WIDTH + j] = 0
+    return disorder, tied
+
+
+@inline
+def longest(ranges: Pointer) -> int:
+    steps = 0
+    for j in range(WIDTH):
+        steps = max(steps, positions_of(ranges, j).last - positions_of(ranges, j).first)
+    return steps

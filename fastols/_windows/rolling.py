@@ -1,162 +1,164 @@
-"""Windows that slide, with no departing row ever subtracted.
+"""Windows that slide, by two-stack aggregation: no departing row is ever subtracted.
 
-Each window holds a pivot (see `plans`). Scanning the head back from each pivot gives the state of the rows before it,
-scanning the tail forward that of the rows after it, and a window is the merge of one of each. So a row costs two
-updates and a merge, whatever the window. The backward scan starts from the state of the middle range.
+Each window holds a pivot (see `pivots`). Scanning the front backwards from each pivot gives the state of every run of
+rows that ends there, and scanning the back forwards gives that of every run that starts there. A window is the merge
+of one of each, so a row costs two updates and a merge, whatever the window:
+
+    rows               a      b      c   │   d      e      f       │ is a pivot
+    suffixes          abc     bc     c   │
+    prefixes                             │   d      de    def
+    windows of four   abc+d   bc+de  c+def
+
+The backward scan starts from the state of the middle, which comes from `segment_tree`.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel, routine
-from .._compile.lanes import WIDTH, Truth, gather, mask_of, repeat, where
-from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of
-from .._math.stacks import LANES_STATE, get_lanes, put, put_lanes
+from .._compile.lanes import WIDTH, Truth, mask_of, repeat, where
+from .._compile.memory import Pointer, address, advance, out_of_line, scratch
+from .._compile.structs import struct_at
+from .._compile.tuples import gather_tuple, lane_tuples
+from .._math.stacks import LANES_STATE, put
 from .._math.state import State, add_point, empty_state, merge
-from .pivots import (
-    HEAD,
-    HEAD_AT,
-    HEAD_END,
-    LAST_PIVOT,
-    PIVOTS,
-    PLAN,
-    TAIL,
-    TAIL_AT,
-    TAIL_END,
-    TAIL_PIVOTS,
-    TIED,
-    plan_rows,
-    plan_times,
-)
-from .ranges import range_state
-from .strip_results import record, write_results
-from .strips import (
-    BEGIN,
-    COUNT,
-    END,
-    FIRST,
-    LANE_WORDS,
-    ROWS_SIZE,
-    SERIES,
-    SHARED_WORK,
-    SPAN,
-    STOP,
-    Job,
-    LaneRows,
-    assign_lanes,
-    make_job,
-    read_lanes,
-    row_in_lanes,
-)
-from .times import IN_ORDER, Time
-from .window_sums import LONGEST_HEAD, record_by_sums
+from .lane_rows import positions_of, prefetch_ahead, read_lanes, row_in_lanes
+from .pivots import PLAN_WORK, Plan, Scan, Slide, longest, new_plan, plan_rows, plan_times
+from .segment_tree import range_state
+from .strip_results import keep_state, write_results
+from .strips import BATCH_WORK, LANE_ROWS, MOST_STEPS, Batch, assign_lanes, lane_of, new_batch
+from .times import IN_ORDER
+from .window_sums import LONGEST_FRONT, answer_by_sums
 
-_SCAN = (SPAN + 1) * LANES_STATE + WIDTH
-WORK = SHARED_WORK + 2 * ROWS_SIZE + 2 * _SCAN
+_STACK = (MOST_STEPS + 1) * LANES_STATE + WIDTH
+WORK = BATCH_WORK + 2 * LANE_ROWS + 2 * _STACK + PLAN_WORK
+
+
+class _Areas(NamedTuple):
+    front_rows: Pointer
+    back_rows: Pointer
+    suffixes: Pointer
+    prefixes: Pointer
+    plan: Pointer
 
 
 @inline
-def _unless(stop: Truth, s: State) -> State:
+def _areas(batch: Batch) -> _Areas:
+    back_rows = advance(batch.rest, LANE_ROWS)
+    suffixes = advance(back_rows, LANE_ROWS)
+    prefixes = advance(suffixes, _STACK)
+    return _Areas(batch.rest, back_rows, suffixes, prefixes, advance(prefixes, _STACK))
+
+
+@inline
+def _emptied_at(pivot: Truth, state: State) -> State:
+    """Windows don't count their missing rows."""
     return State(
-        where(stop, 0.0, s.n), repeat(0.0), where(stop, 0.0, s.weight),
-        where(stop, 0.0, s.x), where(stop, 0.0, s.x_low), where(stop, 0.0, s.y), where(stop, 0.0, s.y_low),
-        where(stop, 0.0, s.sxx), where(stop, 0.0, s.slope), where(stop, 0.0, s.rss),
-    )  # fmt: skip
+        n=where(pivot, 0.0, state.n),
+        missing=repeat(0.0),
+        weight=where(pivot, 0.0, state.weight),
+        x=where(pivot, 0.0, state.x),
+        x_low=where(pivot, 0.0, state.x_low),
+        y=where(pivot, 0.0, state.y),
+        y_low=where(pivot, 0.0, state.y_low),
+        sxx=where(pivot, 0.0, state.sxx),
+        slope=where(pivot, 0.0, state.slope),
+        rss=where(pivot, 0.0, state.rss),
+    )
 
 
 @routine
-def _scan(head: LaneRows, tail: LaneRows, steps: int, pivots: Pointer, before: Pointer, after: Pointer) -> None:
-    """Both scans in one loop, so that each fills the other's waits. before[steps] holds the backward one's start."""
+def _scan_states(scan: Scan, plan: Plan, suffixes: Pointer, prefixes: Pointer) -> None:
+    """Both scans share a loop, so that the CPU works on one while it waits for the other's divisions."""
     out_of_line()
-    back, forward = get_lanes(before, steps), empty_state(repeat(0.0))
-    put_lanes(after, 0, forward)
-    for step in range(steps):
-        prefetch(tail.x_ahead + 64 * step)
-        prefetch(tail.y_ahead + 64 * step)
-        row = steps - 1 - step
-        back = _unless(mask_of(pivots[row]), add_point(back, row_in_lanes(head, row)))
-        forward = _unless(mask_of(pivots[TAIL_PIVOTS + step + 1]), add_point(forward, row_in_lanes(tail, step)))
-        put_lanes(before, row, back)
-        put_lanes(after, step + 1, forward)
+    suffix = scan.middle[0]
+    prefix = empty_state(repeat(0.0))
+    suffixes[scan.steps] = suffix
+    prefixes[0] = prefix
+    for step in range(scan.steps):
+        prefetch_ahead(scan.back, step)
+        front_step = scan.steps - 1 - step
+        suffix = add_point(suffix, row_in_lanes(scan.front, front_step))
+        suffix = _emptied_at(mask_of(plan.front_pivots[front_step]), suffix)
+        prefix = add_point(prefix, row_in_lanes(scan.back, step))
+        prefix = _emptied_at(mask_of(plan.back_pivots[step + 1]), prefix)
+        suffixes[front_step] = suffix
+        prefixes[step + 1] = prefix
 
 
 @inline
-def _gathered(p: Pointer, at: Pointer) -> State:
-    return State(
-        gather(p, at, 0), repeat(0.0), gather(p, at, 16), gather(p, at, 24), gather(p, at, 32), gather(p, at, 40),
-        gather(p, at, 48), gather(p, at, 56), gather(p, at, 64), gather(p, at, 72),
-    )  # fmt: skip
+def _answer_by_states(batch: Batch, scan: Scan, plan: Plan) -> None:
+    suffixes = lane_tuples(State, _areas(batch).suffixes)
+    prefixes = lane_tuples(State, _areas(batch).prefixes)
+    _scan_states(scan, plan, suffixes, prefixes)
+    for step in range(scan.results):
+        suffix = gather_tuple(suffixes, advance(plan.front_steps, step * WIDTH)) if scan.timed else suffixes[step]
+        prefix = gather_tuple(prefixes, advance(plan.back_steps, step * WIDTH)) if scan.tied else prefixes[step]
+        keep_state(batch, step, merge(suffix, prefix))
 
 
 @inline
-def _longest(words: Pointer, starts: int, ends: int) -> int:
-    longest = 0
+def _middles(batch: Batch, slide: Slide, plan: Plan, middles: Pointer) -> Pointer:
+    """The state of each lane's middle, as a table of one."""
     for j in range(WIDTH):
-        longest = words[ends + j] - words[starts + j] if words[ends + j] - words[starts + j] > longest else longest
-    return longest
+        lane = lane_of(batch, j)
+        first = max(positions_of(plan.fronts, j).last, lane.group_first)
+        last = min(plan.last_pivots[j], lane.group_last) if lane.length else first
+        put(middles, j, WIDTH, range_state(batch.job, slide, lane.series, first, last))
+    return lane_tuples(State, middles)
 
 
 @inline
-def _put_middles(job: Job, lanes: Pointer, plan: Pointer, pyramids: NDArray, out: Pointer) -> None:
+def _answer(batch: Batch, slide: Slide, plan: Plan, tied: bool) -> None:
+    job = batch.job
+    results = 0
     for j in range(WIDTH):
-        first = plan[HEAD_END + j] if plan[HEAD_END + j] > lanes[BEGIN + j] else lanes[BEGIN + j]
-        last = plan[LAST_PIVOT + j] if plan[LAST_PIVOT + j] < lanes[END + j] else lanes[END + j]
-        last = last if lanes[COUNT + j] else first
-        put(out, j, WIDTH, range_state(job.columns, lanes[SERIES + j], first, last, job.order, pyramids))
+        results = max(results, lane_of(batch, j).length)
+    back_length = longest(plan.backs) if tied else max(longest(plan.backs), results)
+    steps = max(longest(plan.fronts), back_length)
+    front = read_lanes(batch, plan.fronts, steps, _areas(batch).front_rows)
+    back = read_lanes(batch, plan.backs, back_length, _areas(batch).back_rows)
+    middles = _middles(batch, slide, plan, scratch(LANES_STATE, np.float64))
+    scan = Scan(front, back, middles, steps, results, not slide.rows, tied)
+    sums_suffice = (
+        job.intercept != 0 and steps <= LONGEST_FRONT and not (tied or job.detailed or address(front.weights))
+    )
+    if not (sums_suffice and answer_by_sums(batch, scan, plan, _areas(batch).suffixes)):
+        _answer_by_states(batch, scan, plan)
+    write_results(batch, results)
 
 
 @inline
-def _answer(job: Job, lanes: Pointer, plan: Pointer, pivots: Pointer, timed: bool, pyramids: NDArray) -> None:
-    rows = advance(job.work, SHARED_WORK)
-    before, after = advance(rows, 2 * ROWS_SIZE), advance(rows, 2 * ROWS_SIZE + _SCAN)
-    results, tied = 0, False
+def _move_on(batch: Batch) -> int:
+    """Step each lane past what it has answered. Returns the most positions that any has left."""
+    remaining = 0
     for j in range(WIDTH):
-        results = lanes[COUNT + j] if lanes[COUNT + j] > results else results
-        tied |= plan[TIED + j] != 0
-    head_steps, tail_steps = _longest(plan, HEAD, HEAD_END), _longest(plan, TAIL, TAIL_END)
-    tail_steps = tail_steps if tied or tail_steps > results else results
-    steps = head_steps if head_steps > tail_steps else tail_steps
-    head = read_lanes(job, lanes, advance(plan, HEAD), advance(plan, HEAD_END), steps, rows)
-    tail = read_lanes(job, lanes, advance(plan, TAIL), advance(plan, TAIL_END), tail_steps, advance(rows, ROWS_SIZE))
-    middles = advance(before, steps * LANES_STATE)
-    _put_middles(job, lanes, plan, pyramids, middles)
-    head_at = advance(plan, HEAD_AT) if timed else pointer(0, np.int64)
-    simple = job.intercept and steps <= LONGEST_HEAD and not (tied or job.detailed or address(head.weights))
-    if not (simple and record_by_sums(job, head, tail, steps, results, pivots, head_at, middles, after)):
-        _scan(head, tail, steps, pivots, before, after)
-        for step in range(results):
-            a = _gathered(before, advance(head_at, step * WIDTH)) if timed else get_lanes(before, step)
-            b = _gathered(after, advance(plan, TAIL_AT + step * WIDTH)) if tied else get_lanes(after, step)
-            record(job, step, merge(a, b))
-    write_results(job, lanes, results)
+        lane = lane_of(batch, j)
+        lane.first += lane.length
+        remaining = max(remaining, lane.strip_last - lane.first)
+    return remaining
 
 
 @kernel
-def roll(
-    first: int, last: int, columns: NDArray, order: int, strips: NDArray, grid: tuple, model: tuple, outputs: NDArray,
-    work: NDArray, window: int, shift: int, span: Time, pyramids: NDArray,
-) -> int:  # fmt: skip
-    """Answer batches first..last of eight strips. Returns the first row whose time is out of order, or IN_ORDER.
-
-    A window of 0 rows means one of `span` in time; then a `shift` of -1 leaves out the current time.
-    """
-    job = make_job(columns, order, grid, model, outputs, start_of(work))
-    lanes, plan, pivots = scratch(LANE_WORDS, np.int64), scratch(PLAN, np.int64), scratch(PIVOTS, np.uint8)
+def roll(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) -> int:
+    """Answer batches first..last of a `Job`, for a `Slide`. Returns the first row out of order, or IN_ORDER."""
+    batch = new_batch(job, work)
+    slide = struct_at(Slide, window, 0)
+    plan = new_plan(_areas(batch).plan)
     disorder = IN_ORDER
-    for batch in range(first, last):
-        left_to_do = assign_lanes(lanes, batch, strips, grid)
-        while left_to_do:
-            for i in range(PIVOTS):
-                pivots[i] = 0
-            if window:
-                plan_rows(lanes, left_to_do, window, shift, plan, pivots)
+    for number in range(first, last):
+        remaining = assign_lanes(batch, number)
+        while remaining:
+            tied = False
+            if slide.rows:
+                plan_rows(batch, slide, remaining, plan)
             else:
-                row = plan_times(job, lanes, left_to_do, span, shift < 0, plan, pivots)
-                disorder = row if row < disorder else disorder
-            if disorder != IN_ORDER:
+                row, tied = plan_times(batch, slide, remaining, plan)
+                disorder = min(disorder, row)
+            if disorder != IN_ORDER:  # Later batches are only searched for an earlier row to report.
                 break
-            _answer(job, lanes, plan, pivots, not window, pyramids)
-            for j in range(WIDTH):
-                lanes[FIRST + j] += lanes[COUNT + j]
-            left_to_do = _longest(lanes, FIRST, STOP)
+            _answer(batch, slide, plan, tied)
+            remaining = _move_on(batch)
     return disorder

@@ -1,4 +1,4 @@
-"""The results of eight strips: taken as states in lanes, finished, and written to their rows."""
+"""The results of a batch: kept step by step in lanes, then finished and written to their rows."""
 
 from math import nan
 
@@ -8,6 +8,8 @@ from .._columns.reading import lanes_at, row_at
 from .._compile.decorators import inline, routine
 from .._compile.lanes import WIDTH, Real, load, load_square, repeat, store, store_first, store_square, transpose, where
 from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch
+from .._compile.structs import struct_at
+from .._compile.tuples import lane_tuples
 from .._math.finish import (
     INTERCEPT,
     OK,
@@ -23,112 +25,126 @@ from .._math.finish import (
     residual,
     statistic,
 )
-from .._math.stacks import get_lanes, put_lanes
 from .._math.state import State
-from .strips import COUNT, FIRST, ROWS_SIZE, SERIES, STAGING, STRIP, VALUES, Job, LaneRows, read_lanes, side_by_side
+from .lane_rows import CACHE_LINE, LaneRows, read_own_rows
+from .strips import STRIP, Batch, Output, lane_of, side_by_side
 
 FITTED, RESIDUAL = len(STATISTICS), len(STATISTICS) + 1
 _SQUARE = WIDTH * WIDTH
-_CACHED_STEPS = 32  # So many states stay in the first-level cache from one statistic to the next.
+_CACHED_STEPS = 32  # So many states are 20 kB, which stay in the first-level cache from one statistic to the next.
 
 
 @inline
-def _areas(job: Job) -> tuple[Pointer, Pointer, Pointer]:
-    """Room for the results' own rows, for two statistics, and for the results' states."""
-    own = advance(job.work, (WIDTH + 1) * STAGING)
-    return own, advance(own, ROWS_SIZE), advance(own, ROWS_SIZE + 2 * VALUES)
+def window_line(state: State, intercept: bool, min_periods: float) -> Line:
+    """As `line_of`, for a window that needs `min_periods` rows."""
+    line = line_of(state, intercept, False)
+    status = where(state.n < min_periods, TOO_FEW_ROWS, line.status)
+    return Line(
+        status, line.df, line.x, line.x_low, line.y, line.y_low, line.sxx, line.slope, line.rss, line.centre_weight
+    )
 
 
 @inline
-def _line(job: Job, state: State) -> Line:
-    s = line_of(state, job.intercept, False)
-    status = where(state.n < job.min_periods, TOO_FEW_ROWS, s.status)
-    return Line(status, s.df, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss, s.centre_weight)
+def keep_line(batch: Batch, step: int, slope: Real, intercept: Real) -> None:
+    """Keep a step's results, for a job that is not `detailed`."""
+    store(batch.slopes, step * WIDTH, slope)
+    store(batch.intercepts, step * WIDTH, intercept)
 
 
 @inline
-def record_line(job: Job, step: int, slope: Real, intercept: Real) -> None:
-    """Take each lane's step-th result, for a job that is not `detailed`."""
-    values = _areas(job)[1]
-    store(values, step * WIDTH, slope)
-    store(values, VALUES + step * WIDTH, intercept)
-
-
-@inline
-def record(job: Job, step: int, state: State) -> None:
-    """Take the state of each lane's step-th result."""
+def keep_state(batch: Batch, step: int, state: State) -> None:
+    """Keep what the job needs of the states of a step's windows."""
+    job = batch.job
     if job.detailed:
-        put_lanes(_areas(job)[2], step, state)
-    else:
-        line = _line(job, state)
-        slope, intercept = coefficient(SLOPE, line, job.unit), coefficient(INTERCEPT, line, job.unit)
-        record_line(job, step, where(line.status == OK, slope, nan), where(line.status == OK, intercept, nan))
+        lane_tuples(State, batch.states)[step] = state
+        return
+    line = window_line(state, job.intercept != 0, job.min_periods)
+    slope = where(line.status == OK, coefficient(SLOPE, line, job.unit), nan)
+    intercept = where(line.status == OK, coefficient(INTERCEPT, line, job.unit), nan)
+    keep_line(batch, step, slope, intercept)
+
+
+@inline
+def _against_own_row(which: int, line: Line, own: LaneRows, step: int) -> Real:
+    at = step * WIDTH
+    dx = distance(line, load(own.x, at), lanes_at(own.x_low, at, 0.0))
+    miss = residual(line, dx, load(own.y, at), lanes_at(own.y_low, at, 0.0))
+    return where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan)
 
 
 @routine
-def _compute(job: Job, which: int, own: LaneRows, first: int, last: int) -> None:
+def _compute(batch: Batch, which: int, own: LaneRows, first: int, last: int) -> None:
+    """Put one statistic of the states of steps first..last in the place of the slopes."""
     out_of_line()
-    _, values, states = _areas(job)
+    job = batch.job
     for step in range(first, last):
-        state = get_lanes(states, step)
-        line = _line(job, state)
+        state = lane_tuples(State, batch.states)[step]
+        line = window_line(state, job.intercept != 0, job.min_periods)
         if which < FITTED:
-            value = statistic(which, state, line, Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df), job.unit)
+            classical = Covariance(repeat(1.0), repeat(0.0), repeat(1.0), line.df)
+            value = statistic(which, state, line, classical, job.unit)
         else:
-            dx = distance(line, load(own.x, step * WIDTH), lanes_at(own.x_low, step * WIDTH, 0.0))
-            miss = residual(line, dx, load(own.y, step * WIDTH), lanes_at(own.y_low, step * WIDTH, 0.0))
-            value = where(line.status == OK, fitted(line, dx) if which == FITTED else miss, nan)
-        store(values, step * WIDTH, value)
+            value = _against_own_row(which, line, own, step)
+        store(batch.slopes, step * WIDTH, value)
 
 
 @inline
-def _write_side_by_side(job: Job, lanes: Pointer, values: Pointer, first: int, last: int, out: Pointer) -> None:
+def _write_side_by_side(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> None:
+    job = batch.job
+    lane = lane_of(batch, 0)
     for step in range(first, last):
-        at = row_at(job.order, lanes[FIRST] + step) * job.row_step + lanes[SERIES]
-        prefetch(address(out) + 8 * at + 128)
-        store(out, at, load(values, step * WIDTH))
+        at = advance(out, row_at(job.order, lane.first + step) * job.series_count + lane.series)
+        prefetch(address(at) + 2 * CACHE_LINE)  # This row of the batch after next.
+        store(at, 0, load(values, step * WIDTH))
 
 
 @inline
-def _write_by_lane(job: Job, lanes: Pointer, values: Pointer, first: int, last: int, out: Pointer) -> None:
-    starts, turned = scratch(WIDTH, np.int64), scratch(_SQUARE, np.float64)
+def _write_by_lane(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> None:
+    job = batch.job
+    row_stride, series_stride = (job.series_count, 1) if job.across else (1, job.length)
+    square = scratch(_SQUARE, np.float64)
+    square_rows = scratch(WIDTH, np.int64)
     for j in range(WIDTH):
-        starts[j] = j * WIDTH
+        square_rows[j] = j * WIDTH
     for step in range(first, last, WIDTH):
-        store_square(turned, starts, 0, transpose(load_square(values, starts, step * WIDTH)))
+        store_square(square, square_rows, 0, transpose(load_square(values, square_rows, step * WIDTH)))
         for j in range(WIDTH):
-            position, count = lanes[FIRST + j] + step, lanes[COUNT + j] - step
-            series = advance(out, lanes[SERIES + j] * job.series_step)
-            if job.row_step == 1 and not job.order:
-                prefetch(address(series) + 8 * position + 256)
-                store_first(series, position, load(turned, j * WIDTH), count)
+            lane = lane_of(batch, j)
+            series = advance(out, lane.series * series_stride)
+            position = lane.first + step
+            if row_stride == 1 and not job.order:
+                prefetch(address(advance(series, position)) + 4 * CACHE_LINE)
+                store_first(series, position, load(square, j * WIDTH), lane.length - step)
             else:
-                for i in range(count if count < WIDTH else WIDTH):
-                    series[row_at(job.order, position + i) * job.row_step] = turned[j * WIDTH + i]
+                for i in range(min(lane.length - step, WIDTH)):
+                    series[row_at(job.order, position + i) * row_stride] = square[j * WIDTH + i]
+
+
+@inline
+def write_values(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> None:
+    """Write steps first..last of the interleaved `values` to their rows of an output."""
+    if batch.job.across and side_by_side(batch):
+        _write_side_by_side(batch, values, first, last, out)
+    else:
+        _write_by_lane(batch, values, first, last, out)
 
 
 @routine
-def write_results(job: Job, lanes: Pointer, steps: int) -> None:
-    """Write what `record` took to each lane's positions FIRST..FIRST + COUNT."""
+def write_results(batch: Batch, steps: int) -> None:
+    """Write what has been kept to the positions that are being answered."""
     out_of_line()
-    room, values, _ = _areas(job)
-    own, needs_own = LaneRows(room, room, room, room, room, 0, 0), False
+    job = batch.job
+    needs_own_rows = False
     for k in range(job.output_count):
-        needs_own |= job.outputs[2 * k] >= FITTED
-    if needs_own:
-        lasts = scratch(WIDTH, np.int64)
-        for j in range(WIDTH):
-            lasts[j] = lanes[FIRST + j] + lanes[COUNT + j]
-        own = read_lanes(job, lanes, advance(lanes, FIRST), lasts, steps, room)
-    together, chunk = job.series_step == 1 and side_by_side(lanes), _CACHED_STEPS if job.detailed else STRIP
-    for first in range(0, steps, chunk):
-        last = first + chunk if first + chunk < steps else steps
+        needs_own_rows |= struct_at(Output, job.outputs, k).statistic >= FITTED
+    null = pointer(0, np.float64)
+    own = read_own_rows(batch, steps) if needs_own_rows else LaneRows(null, null, null, null, null, 0, 0)
+    steps_at_once = _CACHED_STEPS if job.detailed else STRIP
+    for first in range(0, steps, steps_at_once):
+        last = min(first + steps_at_once, steps)
         for k in range(job.output_count):
-            which, out = job.outputs[2 * k], pointer(job.outputs[2 * k + 1], np.float64)
+            output = struct_at(Output, job.outputs, k)
             if job.detailed:
-                _compute(job, which, own, first, last)
-            found = values if job.detailed else advance(values, which * VALUES)
-            if together:
-                _write_side_by_side(job, lanes, found, first, last, out)
-            else:
-                _write_by_lane(job, lanes, found, first, last, out)
+                _compute(batch, output.statistic, own, first, last)
+            values = batch.slopes if job.detailed or output.statistic == SLOPE else batch.intercepts
+            write_values(batch, values, first, last, pointer(output.address, np.float64))

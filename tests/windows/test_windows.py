@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastols
-from fastols._compile.arrays import aligned
 from fastols._windows import moving
 from fastols._windows.window_fits import WINDOW_FIELDS
 from tests.hard_data import KINDS, hard_rows, hard_weights, with_gaps
@@ -51,13 +50,7 @@ def test_long_windows_are_their_own_exact_fit(kind, window, weighted):
 @pytest.fixture
 def dirty_scratch(monkeypatch):
     """The kernels' work space starts with anything in it."""
-
-    def dirty(count):
-        floats = aligned(count)
-        floats[:] = np.resize([np.nan, np.inf, 1e-200], count)
-        return floats
-
-    monkeypatch.setattr(moving, "aligned", dirty)
+    monkeypatch.setattr(moving, "work_space", lambda count: np.resize([np.nan, np.inf, 1e-200], count))
 
 
 @pytest.mark.parametrize("seed", range(100))
