@@ -79,7 +79,8 @@ def _offset_at(time: int, zone: datetime.tzinfo) -> int:
 def _offsets(times: NDArray, zone: datetime.tzinfo) -> NDArray:
     """Local time less UTC. The zone is asked about each day that occurs, and a change within one is bisected."""
     days = np.clip(times // _DAY, *_ZONED_DAYS)
-    changes, offsets = [], []
+    changes: list[int] = []
+    offsets: list[int] = []
     for day in np.unique(np.append(days[1:][days[1:] != days[:-1]], days[0])).tolist():
         start = day * _DAY
         offset = _offset_at(start, zone)

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ class Arrangement(NamedTuple):
 def _strips_of_groups(bounds: NDArray) -> NDArray:
     counts = -(-np.diff(bounds) // STRIP)
     place_in_group = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-    group_first = bounds[:-1].repeat(counts)
+    group_first: Any = bounds[:-1].repeat(counts)
     has_carry = (counts > 1).repeat(counts)
     strips = Strip(
         first=group_first + place_in_group * STRIP,

@@ -102,6 +102,7 @@ def _write_side_by_side(batch: Batch, values: Pointer, first: int, last: int, ou
 def _write_by_lane(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> None:
     job = batch.job
     row_stride, series_stride = (job.series_count, 1) if job.across else (1, job.length)
+    order = job.order
     square = scratch(_SQUARE, np.float64)
     square_rows = scratch(WIDTH, np.int64)
     for j in range(WIDTH):
@@ -112,12 +113,12 @@ def _write_by_lane(batch: Batch, values: Pointer, first: int, last: int, out: Po
             lane = lane_of(batch, j)
             series = advance(out, lane.series * series_stride)
             position = lane.first + step
-            if row_stride == 1 and not job.order:
+            if row_stride == 1 and not order:
                 prefetch(address(advance(series, position)) + 4 * CACHE_LINE)
                 store_first(series, position, load(square, j * WIDTH), lane.length - step)
             else:
                 for i in range(min(lane.length - step, WIDTH)):
-                    series[row_at(job.order, position + i) * row_stride] = square[j * WIDTH + i]
+                    series[row_at(order, position + i) * row_stride] = square[j * WIDTH + i]
 
 
 @inline
