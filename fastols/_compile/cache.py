@@ -28,11 +28,6 @@ _PACKAGE = __name__.partition(".")[0]
 _RELATIVE_IMPORT = re.compile(rb"\nfrom (\.[\w.]*) import (\([^)]*\)|.*)")
 
 
-def has_all(owner: object, *names: str) -> bool:
-    """Guards each override of Numba's private parts: a release without them costs compile time, not results."""
-    return all(hasattr(owner, name) for name in names)
-
-
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
@@ -112,8 +107,6 @@ class _CacheFiles:
 class _Cache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        if not has_all(self, "_cache_file", "_load_overload"):
-            raise RuntimeError("this Numba would use its own index, which can go stale")
         self._cache_file = _CacheFiles(self.cache_path, function)
 
     def load_overload(self, signature: object, context: Any) -> object:
@@ -129,5 +122,5 @@ class _Cache(caching.FunctionCache):
 def cache_for(function: Callable[..., Any]) -> object:
     try:
         return _Cache(function)
-    except RuntimeError:  # No folder is writable, or Numba has changed.
+    except RuntimeError:  # No folder is writable.
         return caching.NullCache()

@@ -1,7 +1,8 @@
 """How kernels are compiled: one set of options for all."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numba
@@ -9,9 +10,11 @@ from numba.core import types
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from .cache import cache_for, has_all
+from .._forks import wait_before_fork
+from .cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,10 +22,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # kernels allocate nothing.
 _OPTIONS = {"fastmath": False, "error_model": "numpy", "_nrt": False}
 
+wait_before_fork(global_compiler_lock)  # Numba holds it while it compiles a kernel, or loads one from the cache.
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for debugging a program's own functions. Ours read raw memory, so they compile anyway."""
+    with global_compiler_lock:
+        disabled = numba.config.DISABLE_JIT
+        numba.config.DISABLE_JIT = False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        with _jit_enabled():
+            return super().compile_extra(function)
+
 
 def kernel(function: Function) -> Function:
     """An entry point: Python calls it, and it runs without the GIL."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with _jit_enabled():
+        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = cache_for(function)
     return dispatcher
 
@@ -43,9 +67,7 @@ class _HelperLibrary(JITCodeLibrary):
 
 class _HelperCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        library = _HelperLibrary(self.state.targetctx.codegen(), function.__name__)
-        if has_all(library, "_final_module", "_shared_module", "_ensure_finalized"):
-            self.state.library = library
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__name__)
         return super().compile_extra(function)
 
 
@@ -58,8 +80,11 @@ def inline(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """A helper too large to repeat at each call. It opens with `memory.out_of_line()`."""
-    return register_jitable(forceinline=False, **_HELPER)(function)
+    """A helper too large to repeat at each call. It opens with `memory.out_of_line()`.
+
+    Its options are those of `inline`: Numba would compile a helper again for a caller with other options.
+    """
+    return inline(function)
 
 
 _CALLBACKS: list[CFunc] = []  # Their machine code lives as long as they do.
@@ -75,6 +100,7 @@ def callback(function: Callable[..., int], first: str) -> int:
     arguments = (types.CPointer(getattr(types, first)), *[types.int64] * (function.__code__.co_argcount - 1))
     compiled = CFunc(function, (arguments, types.int64), locals={}, options=dict(_OPTIONS))
     compiled._cache = cache_for(function)
-    compiled.compile()
+    with _jit_enabled():
+        compiled.compile()
     _CALLBACKS.append(compiled)
     return compiled.address

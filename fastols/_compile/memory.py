@@ -90,6 +90,7 @@ def out_of_line(_: Any) -> Any:
     """Keep the calling function from being inlined, and so from being compiled again and again."""
 
     def emit(builder: Any, kind: Any) -> Any:
+        builder.function.attributes.discard("alwaysinline")
         builder.function.attributes.add("noinline")
         return kind(None)
 
@@ -116,6 +117,24 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 @intrinsic
 def swap_bytes(_: Any, word: Any) -> Any:
     return _instruction(word, (word,), lambda b, _, value: b.bswap(value))
+
+
+@intrinsic
+def lesser(_: Any, a: Any, b: Any) -> Any:
+    """`min` of two integers, as one instruction that needs no compiling."""
+    word = types.int64
+    return _instruction(
+        word, (word, word), lambda builder, _, a, b: builder.select(builder.icmp_signed("<", a, b), a, b)
+    )
+
+
+@intrinsic
+def greater(_: Any, a: Any, b: Any) -> Any:
+    """`max` of two integers."""
+    word = types.int64
+    return _instruction(
+        word, (word, word), lambda builder, _, a, b: builder.select(builder.icmp_signed(">", a, b), a, b)
+    )
 
 
 @intrinsic

@@ -6,23 +6,11 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-# Waking a thread costs about as much as fitting this many rows.
+from .threads import thread_count as thread_count
+
+# Waking a thread costs about as much as fitting this many rows. Benchmark: "one fit, 1M rows".
 SHARE_FROM = 1 << 19
 _ROWS_PER_TASK = 1 << 21  # Short enough for threads to finish together, and for Ctrl-C to be felt.
-
-
-def thread_count(threads: int | None) -> int:
-    """The threads that a call may use."""
-    if threads is None:
-        setting = os.environ.get("FASTOLS_NUM_THREADS", "").strip()
-        if not setting:
-            return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        if not setting.isdecimal() or int(setting) < 1:
-            raise ValueError(f"FASTOLS_NUM_THREADS must be a positive integer, found {setting!r}")
-        return int(setting)
-    if isinstance(threads, bool) or not hasattr(threads, "__index__") or threads < 1:
-        raise ValueError(f"threads must be a positive integer, found {threads!r}")
-    return int(threads)
 
 
 class _Job:
@@ -88,7 +76,8 @@ def run(task: Callable[[int], Any], count: int, threads: int) -> list[Any]:
     job.work()
     for _ in range(count):
         job.finished.get()
-    results, job.task, job.results = job.results, None, []  # A late worker must not keep the data alive.
+    results = job.results
+    job.task, job.results = None, []  # A late worker must not keep the data alive.
     if job.errors:
         raise job.errors[0]
     return results

@@ -52,6 +52,11 @@ def install(tmp_path):
     return tmp_path
 
 
+def negate_slopes(install):
+    helper = install / "fastols" / "_math" / "finish.py"
+    helper.write_bytes(helper.read_bytes().replace(b"return line.slope * unit", b"return -line.slope * unit"))
+
+
 def test_import_and_a_fit_load_nothing_optional():
     code = """
         import sys, fastols
@@ -72,10 +77,7 @@ def test_eight_processes_fill_one_cache(install):
 
 def test_an_upgrade_never_runs_old_code(install):
     assert [finish(start(PROBE, install)) for _ in range(2)] == [["2.0", "0"], ["2.0", "1"]]
-    helper = install / "fastols" / "_math" / "finish.py"
-    helper.write_text(
-        helper.read_text("utf-8").replace("return line.slope * unit", "return -line.slope * unit"), "utf-8"
-    )
+    negate_slopes(install)
     assert finish(start(PROBE, install)) == ["-2.0", "0"]
     assert len(list(install.rglob("*.kernel"))) == 1
 
@@ -95,12 +97,35 @@ def test_no_writable_cache(install):
     assert not list(install.rglob("*.kernel"))
 
 
-def test_a_numba_without_the_overridden_parts(install):
-    code = (
-        "from fastols._compile import cache, decorators\ncache.has_all = decorators.has_all = lambda *_: False" + PROBE
-    )
-    assert finish(start(code, install)) == ["2.0", "0"]
-    assert not [*install.rglob("*.kernel"), *install.rglob("*.nbi")]
+def test_an_upgrade_under_a_live_process_caches_no_old_code(install):
+    upgrade = """
+import pathlib, fastols._results.evaluate
+helper = pathlib.Path("fastols/_math/finish.py")
+helper.write_bytes(helper.read_bytes().replace(b"return line.slope * unit", b"return -line.slope * unit"))
+"""
+    assert finish(start(upgrade + PROBE, install)) == ["2.0", "0"]
+    assert finish(start(PROBE, install)) == ["-2.0", "0"]
+
+
+def test_an_upgrade_of_a_zip_never_runs_old_code(install):
+    def run_zipped():
+        archive = shutil.make_archive(install / "elsewhere" / "package", "zip", install, "fastols")
+        code = f"import fastols; assert fastols.__file__.startswith({archive!r})" + PROBE
+        cache = str(install / "cache")
+        return finish(start(code, install / "elsewhere", PYTHONPATH=archive, HOME=cache, XDG_CACHE_HOME=cache))[0]
+
+    assert run_zipped() == "2.0"
+    negate_slopes(install)
+    assert run_zipped() == "-2.0"
+
+
+def test_with_numbas_jit_disabled(install):
+    code = """
+        import numba, numpy as np, fastols
+        x = np.arange(9, dtype="i2")
+        print(fastols.fit(x, 2 * x).slope, numba.njit(own := lambda: 0) is own)
+    """
+    assert finish(start(code, install, NUMBA_DISABLE_JIT="1")) == ["2.0", "True"]
 
 
 def threaded_slopes(_=None):
@@ -154,14 +179,26 @@ def test_an_error_in_one_task_reaches_the_caller():
     assert pool.run(lambda i: i, 20, 4) == list(range(20))
 
 
-@pytest.mark.parametrize("setting, expected", [("3", 3), ("0", None), ("two", None)])
-def test_the_default_threads(setting, expected, monkeypatch):
-    monkeypatch.setenv("FASTOLS_NUM_THREADS", setting)
-    if expected:
-        assert pool.thread_count(None) == expected
-    else:
-        with pytest.raises(ValueError, match="FASTOLS_NUM_THREADS"):
-            pool.thread_count(None)
+@posix_only
+def test_a_fork_while_another_thread_loads_a_kernel():
+    code = """
+        import os, signal, threading, time, fastols
+        from fastols._compile import cache
+        fit, load, loading = fastols.fit, cache._CacheFiles.load, threading.Event()
+        def slow_load(*arguments):
+            loading.set()
+            time.sleep(0.1)
+            return load(*arguments)
+        cache._CacheFiles.load = slow_load
+        threading.Thread(target=fit, args=([1, 2, 3], [2, 4, 6])).start()
+        loading.wait()
+        if not os.fork():
+            signal.alarm(120)
+            print(fit([1, 2, 3], [2, 4, 6]).slope, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert finish(start(code, PYTHONWARNINGS="ignore")) == ["2.0"]
 
 
 @posix_only
