@@ -27,7 +27,8 @@ def _mix(a: int, b: int) -> int:
 
 
 @inline
-def _home(head: int, tail: int, shift: int) -> int:
+def home_slot(head: int, tail: int, shift: int) -> int:
+    """Where a key's search starts, among 2**(64 − shift) slots: Fibonacci hashing, done twice."""
     return to_int(np.uint64(_mix(head, tail)) >> np.uint64(shift))
 
 
@@ -125,7 +126,7 @@ def number_keys(
         else:
             heads = read_words(struct_at(ColumnStruct, source, 0), start, count, keys)
         for i in range(count):
-            homes[i] = _home(heads[i], keys[_STEP + i] if text else 0, shift) * slot_words
+            homes[i] = home_slot(heads[i], keys[_STEP + i] if text else 0, shift) * slot_words
         for i in range(count):
             prefetch(address(slots) + 8 * homes[i + _AHEAD])
             slot, head, at = homes[i], heads[i], keys[3 * _STEP + i]
@@ -150,7 +151,7 @@ def number_keys(
 def rehash(old: NDArray, new: NDArray, shift: int) -> None:
     for slot in range(len(old)):
         if old[slot, 1]:
-            home = _home(old[slot, 0], old[slot, 2] if old.shape[1] > 2 else 0, shift)
+            home = home_slot(old[slot, 0], old[slot, 2] if old.shape[1] > 2 else 0, shift)
             while new[home, 1]:
                 home = (home + 1) & (len(new) - 1)
             for word in range(old.shape[1]):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from .._compile.decorators import inline
 from .._compile.lanes import Real, muladd, sqrt, where
-from .state import State, at_least, tilt
+from .state import FLOOR, State, at_least, tilt
 
-STATUSES = ("ok", "non_finite", "missing", "too_few_rows", "constant_x", "out_of_range")
-OK, NON_FINITE, HAS_MISSING, TOO_FEW_ROWS, CONSTANT_X, OUT_OF_RANGE = map(float, range(len(STATUSES)))
+STATUSES = ("ok", "non_finite", "missing", "too_few_rows", "constant_x", "out_of_range", "collinear")
+OK, NON_FINITE, HAS_MISSING, TOO_FEW_ROWS, CONSTANT_X, OUT_OF_RANGE, COLLINEAR = map(float, range(len(STATUSES)))
 
 # fmt: off
 STATISTICS = (
@@ -58,18 +58,18 @@ def classical(line: Line) -> Covariance:
 @inline
 def line_of(state: State, intercept: bool, propagate: bool) -> Line:
     """Choose the model, and say whether the rows give it a full answer."""
-    x, x_low, y, y_low = state.x, state.x_low, state.y, state.y_low
-    sxx, slope, rss, centre_weight = state.sxx, state.slope, state.rss, state.weight
+    _, _, centre_weight, x, x_low, y, y_low, sxx, slope, rss = state
     df = state.n - 2.0
     if not intercept:  # An infinitely heavy point at the origin.
         sxx, slope, rss = tilt(sxx, slope, rss, state.weight, x, y)
-        x = x_low = y = y_low = where(df == df, 0.0, 0.0)
+        x = x_low = y = y_low = where(df == df, 0.0, 0.0)  # A float or lanes, as the state is.
         centre_weight = x + inf
         df = state.n - 1.0
     syy = muladd(slope * sxx, slope, rss)
     x_in_range = (sxx >= SMALLEST_SQUARES) & (sxx < LARGEST_SQUARES)
     y_in_range = ((syy >= SMALLEST_SQUARES) | ((rss == 0.0) & (slope == 0.0))) & (syy < LARGEST_SQUARES)
-    status = where(x_in_range & y_in_range, OK, OUT_OF_RANGE)
+    weights_in_range = state.weight >= state.n * FLOOR  # Subnormal weights have lost their digits.
+    status = where(x_in_range & y_in_range & weights_in_range, OK, OUT_OF_RANGE)
     status = where(sxx == 0.0, CONSTANT_X, status)
     status = where(df < 0.0, TOO_FEW_ROWS, status)
     status = where((state.missing > 0.0) & propagate, HAS_MISSING, status)
@@ -101,7 +101,8 @@ def sigma(line: Line) -> Real:
 @inline
 def fitted_stderr(line: Line, covariance: Covariance, dx: Real, noise: float) -> Real:
     """The standard error of the line at dx, with `noise` times σ added in quadrature."""
-    height, lever = 1.0 / sqrt(line.centre_weight), dx * (1.0 / sqrt(line.sxx))
+    height = 1.0 / sqrt(line.centre_weight)
+    lever = dx * (1.0 / sqrt(line.sxx))
     scale = at_least(height + abs(lever) + noise, SMALLEST_SQUARES)  # Keeps the squares below in range.
     shrink = 1.0 / scale
     height, lever, extra = height * shrink, lever * shrink, noise * shrink

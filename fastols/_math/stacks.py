@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel, routine
 from .._compile.lanes import WIDTH, Real, load, load_square, repeat, store, transpose, where
-from .._compile.memory import Pointer, advance, out_of_line, scratch, start_of
+from .._compile.memory import Pointer, advance, greater, lesser, out_of_line, scratch, start_of
 from .state import FIELDS, State, empty_state, merge
 
 LANES_STATE = FIELDS * WIDTH  # Floats in a state of lanes.
@@ -14,15 +14,19 @@ STACK = 48 * LANES_STATE  # Floats in a stack for `push`.
 
 @inline
 def get(table: Pointer, at: int, step: int) -> State:
-    """The state whose fields lie `step` floats apart, from table[at] on."""
-    p, s = advance(table, at), step
-    return State(p[0], p[s], p[2 * s], p[3 * s], p[4 * s], p[5 * s], p[6 * s], p[7 * s], p[8 * s], p[9 * s])
+    """The state whose fields lie `step` floats apart, from table[at] on. On a GPU, `table` is an array."""
+    return State(
+        table[at], table[at + step], table[at + 2 * step], table[at + 3 * step], table[at + 4 * step],
+        table[at + 5 * step], table[at + 6 * step], table[at + 7 * step], table[at + 8 * step], table[at + 9 * step],
+    )  # fmt: skip
 
 
 @inline
 def put(table: Pointer, at: int, step: int, state: State) -> None:
-    p, s = advance(table, at), step
-    p[0], p[s], p[2 * s], p[3 * s], p[4 * s], p[5 * s], p[6 * s], p[7 * s], p[8 * s], p[9 * s] = state
+    (
+        table[at], table[at + step], table[at + 2 * step], table[at + 3 * step], table[at + 4 * step],
+        table[at + 5 * step], table[at + 6 * step], table[at + 7 * step], table[at + 8 * step], table[at + 9 * step],
+    ) = state  # fmt: skip
 
 
 @inline
@@ -53,8 +57,9 @@ def merge_into(table: Pointer, index: int, state: State) -> None:
 @inline
 def get_eight(table: Pointer, starts: Pointer) -> State:
     """The states at table[starts[0]], ..., table[starts[7]], as lanes."""
-    a, b = transpose(load_square(table, starts, 0)), transpose(load_square(table, starts, FIELDS - WIDTH))
-    return State(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], b[6], b[7])
+    head = transpose(load_square(table, starts, 0))
+    tail = transpose(load_square(table, starts, FIELDS - WIDTH))
+    return State(head[0], head[1], head[2], head[3], head[4], head[5], head[6], head[7], tail[6], tail[7])
 
 
 @routine
@@ -65,7 +70,12 @@ def _merge_top(stack: Pointer, depth: int) -> None:
 
 @inline
 def push(stack: Pointer, depth: int, pushed: int, state: State) -> int:
-    """Merge lanes pairwise, as a binary counter carries, so that rounding grows with log n. Returns the depth."""
+    """Pairwise summation, for states: rounding then grows with log n. Returns the stack's new depth.
+
+    The stack holds one state for each set bit of `pushed`, and merges them as a binary counter carries:
+
+        after 5:  [1234] [5]        after 6:  [1234] [56]        after 8:  [12345678]
+    """
     put_lanes(stack, depth, state)
     while pushed & 1:
         _merge_top(stack, depth)
@@ -96,20 +106,28 @@ def _or_empty(s: State, keep: Real) -> State:
 @kernel
 def merge_runs(first: int, last: int, states: NDArray, order: NDArray, bounds: NDArray, out: NDArray) -> None:
     """out[g, s] = the merge of states[order[bounds[g] : bounds[g + 1]], s], for flat (g, s) in first..last."""
-    stack, width = scratch(STACK, np.float64), states.shape[1]
-    starts, groups, series = scratch(WIDTH, np.int64), scratch(WIDTH, np.int64), scratch(WIDTH, np.int64)
+    stack = scratch(STACK, np.float64)
+    width = states.shape[1]
+    # Each lane merges one (g, s).
+    run_starts = scratch(WIDTH, np.int64)
+    run_lengths = scratch(WIDTH, np.int64)
+    series = scratch(WIDTH, np.int64)
+    starts = scratch(WIDTH, np.int64)
     running = scratch(WIDTH, np.float64)  # 0 where a shorter run among the eight has ended.
     for flat in range(first, last, WIDTH):
-        live, longest, depth = WIDTH if flat + WIDTH < last else last - flat, 0, 0
+        live = lesser(WIDTH, last - flat)
+        longest = 0
         for j in range(live):
-            groups[j], series[j] = divmod(flat + j, width)
-            length = bounds[groups[j] + 1] - bounds[groups[j]]
-            longest = length if length > longest else longest
+            group, series[j] = divmod(flat + j, width)
+            run_starts[j] = bounds[group]
+            run_lengths[j] = bounds[group + 1] - bounds[group]
+            longest = greater(longest, run_lengths[j])
+        depth = 0
         for i in range(longest):
             for j in range(WIDTH):
-                starts[j], running[j] = 0, 0.0
-                if j < live and bounds[groups[j]] + i < bounds[groups[j] + 1]:
-                    starts[j], running[j] = (order[bounds[groups[j]] + i] * width + series[j]) * FIELDS, 1.0
+                runs_on = j < live and i < run_lengths[j]
+                starts[j] = (order[run_starts[j] + i] * width + series[j]) * FIELDS if runs_on else 0
+                running[j] = runs_on
             depth = push(stack, depth, i, _or_empty(get_eight(start_of(states), starts), load(running, 0) > 0.0))
         drain(stack, depth)
         for j in range(live):

@@ -16,13 +16,14 @@ Nothing here branches: the same functions run on floats, on SIMD lanes and on a 
 """
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._compile.decorators import inline
 from .._compile.lanes import Real, muladd, where
 
 FLOOR = 2.0**-1022  # Stands in for a square that underflowed, so that only equal values give a sum of 0.
 _SMALLEST = 5e-324
+_NEGLIGIBLE = 2.0**-64
 
 
 class State(NamedTuple):
@@ -40,6 +41,7 @@ class State(NamedTuple):
 
 FIELDS = len(State._fields)
 N, MISSING, WEIGHT = 0, 1, 2  # Positions in a table of states.
+MISSING_ROW, INFINITE_ROW, NEGATIVE_WEIGHT = range(3)  # The faults that a row may have.
 
 
 @inline
@@ -59,7 +61,7 @@ def row_state(x: Real, x_low: Real, y: Real, y_low: Real, weight: Real) -> State
     present = (x == x) & (y == y) & (weight == weight)
     used = present & (weight > 0.0)
     finite = used & (abs(x) < inf) & (abs(y) < inf)
-    zero = where(used, 0.0, 0.0)
+    zero = where(used, 0.0, 0.0)  # A float or lanes, as the row is.
     return State(
         where(used, 1.0, 0.0),
         where(present, 0.0, 1.0),
@@ -75,33 +77,18 @@ def row_state(x: Real, x_low: Real, y: Real, y_low: Real, weight: Real) -> State
 
 
 @inline
+def has_fault(row: State, fault: int) -> bool:
+    """Whether a `row_state` has one of the three faults."""
+    if fault == MISSING_ROW:
+        return row.missing > 0.0
+    return row.weight == (inf if fault == INFINITE_ROW else -inf)
+
+
+@inline
 def fast_two_sum(high: Real, low: Real) -> tuple[Real, Real]:
     """The same sum, with `high` as near to it as a float can be (Dekker's fast two-sum)."""
     nearest = high + low
     return nearest, low - (nearest - high)
-
-
-class Guess(NamedTuple):
-    """A line to sum rows about: dx = x − x₀ and e = y − y₀ − b·dx."""
-
-    x: Real
-    x_low: Real
-    y: Real
-    y_low: Real
-    slope: Real
-
-
-@inline
-def state_of_sums(n: Real, missing: Real, weight: Real, sums: Any, guess: Guess) -> State:
-    """From `sums` with the weighted totals dx, e, dx_dx, dx_e and e_e. They cancel if the guess was poor."""
-    mean_dx, mean_e = sums.dx / at_least(weight, FLOOR), sums.e / at_least(weight, FLOOR)
-    sxx, sxe = muladd(-sums.dx, mean_dx, sums.dx_dx), muladd(-sums.dx, mean_e, sums.dx_e)
-    has_slope = sxx > 1e-8 * sums.dx_dx
-    turn = where(has_slope, sxe / at_least(sxx, FLOOR), 0.0)
-    rss = at_least(muladd(-turn, sxe, muladd(-sums.e, mean_e, sums.e_e)), 0.0)
-    x, x_low = fast_two_sum(guess.x, guess.x_low + mean_dx)
-    y, y_low = fast_two_sum(guess.y, guess.y_low + muladd(guess.slope, mean_dx, mean_e))
-    return State(n, missing, weight, x, x_low, y, y_low, sxx, where(has_slope, guess.slope + turn, 0.0), rss)
 
 
 @inline
@@ -114,21 +101,24 @@ def tilt(sxx: Real, slope: Real, rss: Real, f: Real, dx: Real, dy: Real) -> tupl
         b'   = b + f·dx·e / Sxx'  =  (Sxx·b + f·dx·dy) / Sxx'
         RSS' = RSS + f·e²·Sxx / Sxx'
 
-    The first form of b' does not drift over many rows, and keeps an exact line exact. The second forgets a wild b
-    from nearly equal x.
+    This is one square-root-free Givens rotation (Gentleman). The first form of b' does not drift over many rows, and
+    keeps an exact line exact. The second is for a wild b from nearly equal x: the first would keep its error.
     """
     lever = f * dx
     pulls = f > 0.0
     before = at_least(sxx, where(pulls & (dx != 0.0) & (lever * dx < FLOOR), FLOOR, 0.0))
     after = muladd(lever, dx, before)
     inverse = 1.0 / at_least(after, FLOOR)
-    kept = where(after > 0.0, before * inverse, 1.0)
+    kept = where(after > 0.0, before * inverse, 1.0)  # The share of Sxx' that was there before.
     gain = lever * inverse
     miss = muladd(-slope, dx, dy)
     small_step = (kept >= 0.5) | (abs(miss) <= abs(dy))
-    slope = muladd(gain, where(small_step, miss, dy), where(small_step, slope, kept * slope))
-    rss = muladd(f * kept * miss, miss, rss)
-    return after, slope, at_least(rss, where(pulls & (dy != 0.0) & (f * dy * dy < FLOOR), FLOOR, 0.0))
+    tilted = muladd(gain, where(small_step, miss, dy), where(small_step, slope, kept * slope))
+    # Where the point alone decides the slope, `kept` may underflow. RSS then grows by Sxx·(b' − b)², to rounding.
+    decides = kept < _NEGLIGIBLE
+    deviation = where(decides, tilted - slope, miss)
+    rss = muladd(where(decides, before, f * kept) * deviation, deviation, rss)
+    return after, tilted, at_least(rss, where(pulls & (dy != 0.0) & (f * dy * dy < FLOOR), FLOOR, 0.0))
 
 
 @inline
@@ -139,11 +129,14 @@ def add_point(a: State, b: State) -> State:
     dy = (b.y - a.y) + (b.y_low - a.y_low)
     # The mean steps from the heavier side, so a light outlier costs it no digits.
     from_a = a.weight >= b.weight
-    share = where(from_a, b.weight, a.weight) / at_least(weight, _SMALLEST)
+    lighter = where(from_a, b.weight, a.weight)
+    heavier = where(from_a, a.weight, b.weight)
+    share = lighter / at_least(weight, _SMALLEST)
     step = where(from_a, share, -share)
     x, x_low = fast_two_sum(where(from_a, a.x, b.x), muladd(step, dx, where(from_a, a.x_low, b.x_low)))
     y, y_low = fast_two_sum(where(from_a, a.y, b.y), muladd(step, dy, where(from_a, a.y_low, b.y_low)))
-    sxx, slope, rss = tilt(a.sxx, a.slope, a.rss, share * where(from_a, a.weight, b.weight), dx, dy)
+    pull = where(share < FLOOR, lighter, share * heavier)  # W₁·W₂ / W, even if the share underflowed.
+    sxx, slope, rss = tilt(a.sxx, a.slope, a.rss, pull, dx, dy)
     return State(a.n + b.n, a.missing + b.missing, weight, x, x_low, y, y_low, sxx, slope, rss)
 
 
@@ -158,7 +151,8 @@ def merge(a: State, b: State) -> State:
     sxx = a.sxx + b.sxx
     from_a = a.sxx >= b.sxx
     lesser = where(from_a, b.sxx, a.sxx)
-    share, gap = lesser / at_least(sxx, FLOOR), b.slope - a.slope
+    share = lesser / at_least(sxx, FLOOR)
+    gap = b.slope - a.slope
     slope = muladd(where(from_a, share, -share), gap, where(from_a, a.slope, b.slope))
     rss = muladd(lesser * (1.0 - share) * gap, gap, a.rss + b.rss)
     return add_point(State(a.n, a.missing, a.weight, a.x, a.x_low, a.y, a.y_low, sxx, slope, rss), b)

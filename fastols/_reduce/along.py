@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .._columns.reading import BLOCK, CHUNK, ROW_BUFFERS, RowRange, read_rows
 from .._compile.decorators import inline, kernel
 from .._compile.lanes import WIDTH, repeat
-from .._compile.memory import Pointer, scratch, start_of
+from .._compile.memory import Pointer, lesser, scratch, start_of
 from .._math.stacks import LANES_STATE, STACK, drain, get, get_lanes, push, put
 from .._math.state import FIELDS, State
 from .blocks import reduce_block
@@ -15,12 +15,15 @@ from .blocks import reduce_block
 @inline
 def reduce_range(columns: Pointer, series: int, first: int, last: int, order: int) -> State:
     """The state of rows first..last of one series."""
-    buffers, stack = scratch(ROW_BUFFERS, np.float64), scratch(STACK, np.float64)
+    buffers = scratch(ROW_BUFFERS, np.float64)
+    stack = scratch(STACK, np.float64)
     latest = scratch(LANES_STATE, np.float64)
-    start, depth, pushed = first, 0, 0
+    start = first
+    depth = pushed = 0
     while start < last:
+        # A block guesses the slope of the one before. A chunk's first cannot: another thread may have had that.
         slope = get(latest, 0, WIDTH).slope if (start - first) & (CHUNK - 1) else 0.0
-        count = BLOCK if start + BLOCK < last else last - start
+        count = lesser(BLOCK, last - start)
         x, y, w = read_rows(columns, RowRange(series, start, count, order, False), buffers, 4)
         reduce_block(x, y, w, count, False, repeat(slope), latest)
         depth = push(stack, depth, pushed, get_lanes(latest, 0))

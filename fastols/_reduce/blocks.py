@@ -1,9 +1,11 @@
-"""A block of rows to a state, with no division per row.
+"""A block of rows to a state, by the shifted sums of `_math.sums`, in one SIMD loop.
 
-One SIMD loop sums dx, e, dx², dx·e and e² about a guess at the line: dx = x − x₀, e = y − y₀ − b·dx.
-If the guess was poor, those sums cancel; the block is then summed again, from the cache, about its own line.
+    the first guess ──▶ sum the block ──▶ accurate? ──yes──▶ its state
+                           ▲                 │ no            (out of range, or too many attempts: row by row)
+                           └── next guess ◀──┘
 
-The lanes hold eight rows of one series, or with `across` one row of eight series.
+A second attempt finds the block in the cache. The lanes hold eight rows of one series, or with `across` one row of
+eight series. A step is one lanes value.
 """
 
 from math import inf
@@ -14,32 +16,34 @@ import numpy as np
 from .._columns.reading import Block, item
 from .._compile.decorators import inline, routine
 from .._compile.lanes import ALL, WIDTH, Real, bits, either, lane, load_first, muladd, repeat, total, where
-from .._compile.memory import Pointer, address, out_of_line, pointer, prefetch, to_int
+from .._compile.memory import Pointer, address, lesser, out_of_line, pointer, prefetch, to_int
 from .._math.stacks import put, put_lanes
-from .._math.state import Guess, add_point, empty_state, row_state, state_of_sums
+from .._math.state import add_point, empty_state, row_state
+from .._math.sums import (
+    Guess,
+    Limits,
+    Sums,
+    are_in_range,
+    is_accurate,
+    next_guess,
+    no_sums,
+    state_of_sums,
+    with_row,
+    with_weight,
+)
 
-_STEPS_PER_SUM = 32  # Longer chains of additions would round away the 14th digit.
-_MOST_CANCELLED = 8.0  # Sums that shrink more than this on centring are done again.
+# These hold one fit to 14 digits: tests/reduce/test_accuracy.py, and `python -m bench.accuracy`.
+_STEPS_PER_SUM = 32  # The longest chain of additions.
+_LIMITS = Limits(shrinkage=8.0, exact_line=1e-17, wild_slope=64.0)
 _ATTEMPTS = 6
-_TINY = 1e-280
-
-
-class _Sums(NamedTuple):
-    n: Real
-    weight: Real
-    dx: Real
-    e: Real
-    dx_dx: Real
-    dx_e: Real
-    e_e: Real
 
 
 class _Seen(NamedTuple):
-    """What the sums cannot show: nonzero where dx or e ever was, and the rows of weight 0 or less."""
+    """What the sums cannot show."""
 
-    dx: Real
+    dx: Real  # Not 0 if any dx was not.
     e: Real
-    weightless: Real
+    weightless: Real  # Rows of weight 0, which are neither used nor missing.
     lowest_weight: Real
 
 
@@ -51,61 +55,53 @@ def block_values(block: Block, at: int, live: int) -> Real:
 
 
 @inline
-def _gap(block: Block, step: int, live: int, high: Real, low: Real) -> tuple[Real, Real]:
+def _shifted(block: Block, step: int, live: int, high: Real, low: Real) -> tuple[Real, Real]:
+    """The values at a step, and their distances from high + low."""
     values = block_values(block, step * block.step, live)
-    gap = values - high
+    distances = values - high
     if address(block.low):
-        gap = gap + load_first(block.low, step * block.step, live)
-    return values, gap - low
+        distances = distances + load_first(block.low, step * block.step, live)
+    return values, distances - low
 
 
 @inline
 def _add_step(
-    sums: _Sums, seen: _Seen, x: Block, y: Block, w: Block, step: int, live: int, guess: Guess
-) -> tuple[_Sums, _Seen]:
+    sums: Sums, seen: _Seen, x: Block, y: Block, w: Block, step: int, live: int, guess: Guess
+) -> tuple[Sums, _Seen]:
     prefetch(x.ahead + step * x.ahead_step)
     prefetch(y.ahead + step * y.ahead_step)
-    xs, dx = _gap(x, step, live, guess.x, guess.x_low)
-    ys, dy = _gap(y, step, live, guess.y, guess.y_low)
+    xs, dx = _shifted(x, step, live, guess.x, guess.x_low)
+    ys, dy = _shifted(y, step, live, guess.y, guess.y_low)
     used = (xs == xs) & (ys == ys)
-    ws, weight, weightless, lowest = repeat(1.0), sums.weight, seen.weightless, seen.lowest_weight
+    weights = repeat(1.0)
+    _, _, weightless, lowest_weight = seen
     if address(w.values):
         prefetch(w.ahead + step * w.ahead_step)
-        ws = block_values(w, step * w.step, live)
-        weightless = where(used & (ws == 0.0), weightless + 1.0, weightless)
-        lowest = where(ws < lowest, ws, lowest)
-        used = used & (ws > 0.0)
-        ws = where(used, ws, 0.0)
-        weight = weight + ws
+        weights = block_values(w, step * w.step, live)
+        weightless = where(used & (weights == 0.0), weightless + 1.0, weightless)
+        lowest_weight = where(weights < lowest_weight, weights, lowest_weight)
+        used = used & (weights > 0.0)
+        weights = where(used, weights, 0.0)
+        sums = with_weight(sums, sums.weight + weights)
     dx = where(used, dx, 0.0)
     e = where(used, muladd(-guess.slope, dx, dy), 0.0)
-    w_dx, w_e = ws * dx, ws * e
-    return _Sums(
-        where(used, sums.n + 1.0, sums.n),
-        weight,
-        sums.dx + w_dx,
-        sums.e + w_e,
-        muladd(w_dx, dx, sums.dx_dx),
-        muladd(w_dx, e, sums.dx_e),
-        muladd(w_e, e, sums.e_e),
-    ), _Seen(either(seen.dx, dx), either(seen.e, e), weightless, lowest)
+    seen = _Seen(either(seen.dx, dx), either(seen.e, e), weightless, lowest_weight)
+    return with_row(sums, used, weights, dx, e), seen
 
 
 @inline
-def _no_sums() -> tuple[_Sums, _Seen]:
+def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: Guess) -> tuple[Sums, _Seen]:
     zero = repeat(0.0)
-    return _Sums(zero, zero, zero, zero, zero, zero, zero), _Seen(zero, zero, zero, zero)
-
-
-@inline
-def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: Guess) -> tuple[_Sums, _Seen]:
-    (a, seen), step = _no_sums(), 0
+    a = no_sums(zero)
+    seen = _Seen(zero, zero, zero, zero)
+    step = 0
     while step < steps:
-        b, stop = _no_sums()[0], step + _STEPS_PER_SUM if step + _STEPS_PER_SUM < steps else steps
+        b = no_sums(zero)
+        stop = lesser(step + _STEPS_PER_SUM, steps)
         while step < stop:
             b, seen = _add_step(b, seen, x, y, w, step, to_int(WIDTH), guess)
             step += 1
-        a = _Sums(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4], a[5] + b[5], a[6] + b[6])
+        a = Sums(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4], a[5] + b[5], a[6] + b[6])
     return a, seen
 
 
@@ -126,15 +122,16 @@ def as_plain(x: Block, y: Block) -> tuple[Block, Block, Block]:
 
 
 @routine
-def _sum_plain_steps(x: Block, y: Block, steps: int, x0: Real, y0: Real, slope: Real) -> tuple[_Sums, _Seen]:
+def _sum_plain_steps(x: Block, y: Block, steps: int, x0: Real, y0: Real, slope: Real) -> tuple[Sums, _Seen]:
     """Most blocks have no weights and no low parts. As constants, those drop out of this copy of the loop."""
     out_of_line()
-    (x, y, w), zero = as_plain(x, y), repeat(0.0)
+    x, y, w = as_plain(x, y)
+    zero = repeat(0.0)
     return _sum_steps(x, y, w, steps, Guess(x0, zero, y0, zero, slope))
 
 
 @inline
-def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Guess) -> tuple[_Sums, _Seen]:
+def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Guess) -> tuple[Sums, _Seen]:
     steps = count if across else count >> 3
     if not are_plain(x, y, w) or bits(either(guess.x_low, guess.y_low) != 0.0):
         a, seen = _sum_steps(x, y, w, steps, guess)
@@ -143,36 +140,45 @@ def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Gu
     if not across and count & 7:
         a, seen = _add_step(a, seen, x, y, w, steps, count & 7, guess)
     if not across:
-        a = _Sums(total(a[0]), total(a[1]), total(a[2]), total(a[3]), total(a[4]), total(a[5]), total(a[6]))
+        a = Sums(total(a[0]), total(a[1]), total(a[2]), total(a[3]), total(a[4]), total(a[5]), total(a[6]))
         seen = _Seen(seen.dx, seen.e, total(seen.weightless), seen.lowest_weight)
-    return a, seen
+    return with_weight(a, a.weight if address(w.values) else a.n), seen
 
 
 @inline
 def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real) -> Guess:
     """A line through a usable row near the middle. Being a row, it makes equal values cancel exactly."""
     x_high = x_low = y_high = y_low = repeat(0.0)
-    found, position = x_high > 0.0, count >> 1
+    found = x_high > 0.0  # In no lane yet.
+    live = WIDTH if across else 1
+    row = count >> 1
     for _ in range(count):
-        step, live = (position, WIDTH) if across else (0, 1)
-        shift = 0 if across else position
-        xs = block_values(x, step * x.step + shift, live)
-        ys = block_values(y, step * y.step + shift, live)
+        at_x, at_y, at_w = _places(x, y, w, row, across)
+        xs = block_values(x, at_x, live)
+        ys = block_values(y, at_y, live)
         new = ~found & (xs == xs) & (ys == ys)
         if address(w.values):
-            new = new & (block_values(w, step * w.step + shift, live) > 0.0)
-        x_high, y_high, found = where(new, xs, x_high), where(new, ys, y_high), found | new
+            new = new & (block_values(w, at_w, live) > 0.0)
+        x_high = where(new, xs, x_high)
+        y_high = where(new, ys, y_high)
         if address(x.low):
-            x_low = where(new, load_first(x.low, step * x.step + shift, live), x_low)
+            x_low = where(new, load_first(x.low, at_x, live), x_low)
         if address(y.low):
-            y_low = where(new, load_first(y.low, step * y.step + shift, live), y_low)
+            y_low = where(new, load_first(y.low, at_y, live), y_low)
+        found = found | new
         if bits(found) == (ALL if across else 1):
             break
-        position = position + 1 if position + 1 < count else 0
+        row = row + 1 if row + 1 < count else 0
     if not across:
         x_high, x_low = repeat(lane(x_high, 0)), repeat(lane(x_low, 0))
         y_high, y_low = repeat(lane(y_high, 0)), repeat(lane(y_low, 0))
     return Guess(x_high, x_low, y_high, y_low, where(abs(slope) < inf, slope, 0.0))
+
+
+@inline
+def _places(x: Block, y: Block, w: Block, row: int, across: bool) -> tuple[int, int, int]:
+    """Where a row starts in each block."""
+    return (row * x.step, row * y.step, row * w.step) if across else (row, row, row)
 
 
 @routine
@@ -180,19 +186,16 @@ def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: 
     """Welford's update copes with what sums can't: infinities, negative weights, extreme squares."""
     out_of_line()
     state = empty_state(0.0)
-    for i in range(count):
-        at_x, at_y, at_w = (i * x.step + series, i * y.step + series, i * w.step + series) if across else (i, i, i)
-        x_low, y_low = item(x.low, at_x, 0.0), item(y.low, at_y, 0.0)
-        state = add_point(
-            state,
-            row_state(
-                lane(block_values(x, at_x, 1), 0),
-                x_low,
-                lane(block_values(y, at_y, 1), 0),
-                y_low,
-                lane(block_values(w, at_w, 1), 0) if address(w.values) else 1.0,
-            ),
+    for row in range(count):
+        at_x, at_y, at_w = _places(x, y, w, row, across)
+        point = row_state(
+            lane(block_values(x, at_x + series, 1), 0),
+            item(x.low, at_x + series, 0.0),
+            lane(block_values(y, at_y + series, 1), 0),
+            item(y.low, at_y + series, 0.0),
+            lane(block_values(w, at_w + series, 1), 0) if address(w.values) else 1.0,
         )
+        state = add_point(state, point)
     put(out, series, WIDTH, state)
 
 
@@ -204,33 +207,18 @@ def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
     """
     out_of_line()
     guess = _first_guess(x, y, w, count, across, slope)
-    unsettled = ALL
+    failed = ALL  # A bit for each lane.
     for _ in range(_ATTEMPTS):
         sums, seen = _sum_block(x, y, w, count, across, guess)
-        weight = sums.weight if address(w.values) else sums.n
-        state = state_of_sums(sums.n, float(count) - sums.n - seen.weightless, weight, sums, guess)
+        state = state_of_sums(sums, float(count) - sums.n - seen.weightless, guess)
         put_lanes(out, 0, state)
-
-        _, _, _, mean_x, x_low, mean_y, y_low, sxx, slope, rss = state
-        explained = slope * sxx * slope
-        exact_line = sums.e_e < 1e-17 * explained
-        settled = (sxx * _MOST_CANCELLED >= sums.dx_dx) & ((rss * _MOST_CANCELLED >= sums.e_e) | exact_line)
-        underflow = (sums.dx_dx < _TINY) & (seen.dx != 0.0) | (sums.e_e + explained < _TINY) & (seen.e != 0.0)
-        strange = bits(underflow | ~(sums.dx_dx + sums.e_e + weight < inf) | (seen.lowest_weight < 0.0))
-        unsettled = bits(~settled) | strange
-        if unsettled == strange or (strange and not across):
+        accurate = is_accurate(sums, state, _LIMITS)
+        hopeless = bits(~are_in_range(sums, state, seen.dx == 0.0, seen.e == 0.0) | (seen.lowest_weight < 0.0))
+        failed = bits(~accurate) | hopeless
+        if failed == hopeless or (hopeless and not across):
             break
-        # A guessed slope that did worse than none has spoilt the mean too: drop it and keep the point.
-        wild = (sums.e_e > 64.0 * (explained + rss)) & (guess.slope != 0.0)
-        stay = settled | wild
-        guess = Guess(
-            where(stay, guess.x, mean_x),
-            where(stay, guess.x_low, x_low),
-            where(stay, guess.y, mean_y),
-            where(stay, guess.y_low, y_low),
-            where(settled, guess.slope, where(wild, 0.0, slope)),
-        )
-    if unsettled:
+        guess = next_guess(guess, sums, state, accurate, _LIMITS)
+    if failed:
         for series in range(WIDTH if across else 1):
-            if not across or unsettled >> series & 1:
+            if not across or failed >> series & 1:
                 _row_by_row(x, y, w, count, across, series, out)

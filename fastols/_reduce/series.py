@@ -4,7 +4,7 @@ Work is cut by the data's size alone and merged in a fixed order, so the bits do
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,23 +25,32 @@ Triple = tuple[Column, Column, Column | None]  # x, y and the weights.
 Columns = tuple[Any, ...]  # Any number of predictors, y, and the weights or None.
 Walk = Callable[[Any, NDArray, NDArray | None, int], NDArray]  # As `reduce_segments`.
 
-_SHORT_SERIES = 32  # Below this many rows, eight series at a time beat one, whatever the memory order.
+# Below this many rows, eight series at a time beat one, whatever the memory order. Benchmark: "series, 3 steps".
+_SHORT_SERIES = 32
+_ROWS_PER_STATE = 256  # Turning sums into a state takes as long as summing this many rows.
+
+
+def varying_dimensions(strides: Sequence[int]) -> int:
+    return sum(map(bool, strides))
 
 
 def lead_column(columns: Columns) -> Column:
-    """The column whose memory order matters most: the one that broadcasts least."""
-    return max(columns[-2::-1], key=lambda column: sum(map(bool, column.values.strides)))
+    """The column whose memory order matters most: the one that broadcasts least, and y if in doubt."""
+    return max(columns[-2::-1], key=lambda column: varying_dimensions(column.values.strides))
 
 
 def _in_memory_order(columns: Columns) -> tuple[Columns, list[int]]:
-    """The series dimensions sorted with the nearest in memory last, and fused where evenly spaced."""
-    shape, strides = columns[0].shape, lead_column(columns).values.strides
+    """The series dimensions sorted with the nearest in memory last, and fused where evenly spaced; and that order."""
+    shape = columns[0].shape
+    strides = lead_column(columns).values.strides
     order = sorted(range(1, len(shape)), key=lambda d: (shape[d] > 1, -abs(strides[d]) or -math.inf))
     sources = [items for column in columns if column for items in (column.values, column.mask) if items]
-    kept, lengths = [0], [shape[0]]
+    kept = [0]
+    lengths = [shape[0]]
     for d in order:
         if len(kept) > 1 and all(items.strides[kept[-1]] == items.strides[d] * shape[d] for items in sources):
-            kept[-1], lengths[-1] = d, lengths[-1] * shape[d]
+            kept[-1] = d
+            lengths[-1] *= shape[d]
         else:
             kept.append(d)
             lengths.append(shape[d])
@@ -49,33 +58,41 @@ def _in_memory_order(columns: Columns) -> tuple[Columns, list[int]]:
     return tuple(c and viewed(c, kept_shape, kept)._replace(shape=tuple(lengths)) for c in columns), order
 
 
+def in_dimension_order(states: NDArray, shape: tuple[int, ...], dimensions: list[int]) -> NDArray:
+    """States whose series were numbered along `dimensions` of `shape`, as (segments, *shape[1:], floats)."""
+    states = states.reshape(len(states), *(shape[d] for d in dimensions), states.shape[-1])
+    return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states
+
+
 def suits_across(columns: Columns, segments: int, order: NDArray | None) -> bool:
     """Whether eight series at a time beat one: their rows lie apart, or are few."""
-    (length, *others), strides = columns[0].shape, lead_column(columns).values.strides
+    length, *others = columns[0].shape
+    strides = lead_column(columns).values.strides
     scattered = order is not None or abs(strides[-1]) < abs(strides[0])
     return bool(others) and others[-1] >= WIDTH and (scattered or length < _SHORT_SERIES * segments)
 
 
 def reduce_segments(columns: Triple, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
-    """States of shape (segments, series, FIELDS)."""
+    """States of shape (segments, series, FIELDS). Segment k is rows bounds[k]..bounds[k + 1], of `order` if given."""
     length, *others = columns[0].shape
-    width, segments, described = math.prod(others), len(bounds) - 1, Described(*columns)
-    out = np.empty((segments, width, FIELDS))
+    width = math.prod(others)
+    segments = len(bounds) - 1
+    described = Described(*columns)
     described.keep(order)
     picks = 0 if order is None else address_of(order)
+    out = np.empty((segments, width, FIELDS))
+
+    def walk_along(first: int, last: int) -> None:
+        along.reduce_along(first, last, described.words, bounds, picks, out)
+
+    def walk_across(first: int, last: int) -> None:
+        work = aligned(across.workspace_size(length, others[-1]), np.zeros)
+        across.reduce_across(first, last, across.Job(described.words, bounds, picks, others[-1], out), work)
+
     if suits_across(columns, segments, order):
-        run = others[-1]
-
-        def task(first: int, last: int) -> None:
-            work = aligned(across.workspace_size(length, run), np.zeros)
-            across.reduce_across(first, last, described.words, bounds, picks, run, work, out)
-
-        pool.run_ranges(task, segments * (width // run) * -(-run // across.STRIP), 2 * length * width, threads)
+        pool.run_ranges(walk_across, segments * across.band_count(width, others[-1]), 2 * length * width, threads)
     else:
-        pool.run_ranges(
-            lambda first, last: along.reduce_along(first, last, described.words, bounds, picks, out),
-            segments * width, (length + 256 * segments) * width, threads,
-        )  # fmt: skip
+        pool.run_ranges(walk_along, segments * width, (length + _ROWS_PER_STATE * segments) * width, threads)
     return out
 
 
@@ -95,12 +112,12 @@ def reduce_series(
     kind: StateKind = ONE_PREDICTOR, walk: Walk = reduce_segments,
 ) -> NDArray:  # fmt: skip
     """States of shape (segments, *the other dimensions, kind.size). `walk` makes states of that kind."""
-    shape, dimensions = columns[0].shape, [*range(1, len(columns[0].shape))]
+    shape = columns[0].shape
+    dimensions = [*range(1, len(shape))]
     if len(shape) > 2:
         columns, dimensions = _in_memory_order(columns)
     cuts, owners = chunked(bounds) if shape[0] > CHUNK else (bounds, bounds)
     states = walk(columns, cuts, order, threads)
     if len(cuts) > len(bounds):
         states = merge_by(states, np.arange(len(states)), owners, threads, kind)
-    states = states.reshape(len(states), *(shape[d] for d in dimensions), kind.size)
-    return np.ascontiguousarray(np.moveaxis(states, range(1, len(shape)), dimensions)) if len(shape) > 2 else states
+    return in_dimension_order(states, shape, dimensions)

@@ -1,9 +1,8 @@
 """One fit without a full answer is an error; among many it is only a status."""
 
 from .._math import finish
-from .._math.state import MISSING, N
-from .._reduce import faults
-from .._reduce.faults import locate
+from .._math.state import INFINITE_ROW, MISSING, N
+from .._reduce.faults import first_place
 from .._sources.source import Source
 from .._states.model import Model
 from .evaluation import headline
@@ -22,9 +21,9 @@ def _too_few_rows(model: Model) -> str:
 
 def _reason(model: Model, status: float, source: Source) -> str:
     if status == finish.NON_FINITE:
-        if source.rows and not locate(source.rows, faults.INFINITE_ROW):
+        if source.rows and not first_place(source.rows, INFINITE_ROW):
             return "the sum of the weights is out of range for float64: rescale them"
-        return f"{source.place(faults.INFINITE_ROW)} has an infinite x, y or weight"
+        return f"{source.place(INFINITE_ROW)} has an infinite x, y or weight"
     if status == finish.TOO_FEW_ROWS:
         return _too_few_rows(model)
     if status == finish.CONSTANT_X:

@@ -13,15 +13,17 @@ from .._columns.described import Described
 from .._columns.reading import BLOCK
 from .._columns.shapes import Layout
 from .._compile import pool
+from .._compile.lanes import WIDTH
 from .._keys.encoding import NOTHING
 from .._reduce import plain
 from .._reduce.rows import placed
 from .._states.model import Model
 from . import evaluate
-from .evaluate import evaluate_arrays
+from .evaluate import Fits, NewRows, Question, evaluate_arrays
 
 NO_INTERVAL = np.zeros(0)
 _ROWS_PER_FIT = 16  # Reading one statistic takes as long as fitting this many contiguous rows.
+_ROWS_PER_VALUE = 4  # The same for one value at a new row.
 
 
 def headline(model: Model) -> tuple[float, float, float, float]:
@@ -32,12 +34,17 @@ def headline(model: Model) -> tuple[float, float, float, float]:
 
 def statistics(model: Model, wanted: Sequence[int], unit: float | None = None) -> NDArray:
     """An array of shape (len(wanted), *model.shape)."""
-    count, codes = math.prod(model.shape), np.array(wanted, np.int64)
-    arguments = (*model.arguments(), unit or model.unit, codes, out := np.empty((len(codes), count)))
+    count = math.prod(model.shape)
+    fits = Fits(*model.arguments())
+    codes = np.array(wanted, np.int64)
+    out = np.empty((len(codes), count))
+
+    def task(first: int, last: int) -> None:
+        evaluate.write_statistics(first, last, fits, unit or model.unit, codes, out)
+
     if count * _ROWS_PER_FIT < pool.SHARE_FROM:
-        evaluate.write_statistics(0, count, *arguments)
+        task(0, count)
     else:
-        task = lambda first, last: evaluate.write_statistics(first, last, *arguments)  # noqa: E731
         pool.run_ranges(task, count, count * _ROWS_PER_FIT, pool.thread_count(None))
     return out.reshape(len(codes), *model.shape)
 
@@ -50,22 +57,26 @@ def at_rows(
     Given each fit's `critical` t, the result has a first axis for an interval's two ends.
     """
     length, *others = layout.shape
-    width, described = math.prod(others), Described(placed(x, layout), y and placed(y, layout), None)
-    across = bool(others) and layout.axis < len(others) and others[-1] > 1 or 0 < length < 8 <= width
-    planes, t = (1, NO_INTERVAL) if critical is None else (2, np.array(critical, np.float64).reshape(-1))
-    out, run = (
-        (np.empty((planes, length, width)), others[-1]) if across else (np.empty((planes, width, length)), length)
-    )
-    rows = (run, across, NOTHING if groups is None else groups, math.prod(model.table.metadata.series_shape))
-    fits: tuple[Any, ...] = (*model.arguments(), t, which, out)
+    width = math.prod(others)
+    described = Described(placed(x, layout), y and placed(y, layout), None)
+    series_are_neighbours = layout.axis < len(others) and others[-1] > 1
+    across = series_are_neighbours or 0 < length < WIDTH <= width
+    run = others[-1] if across else length
+    ends = 1 if critical is None else 2
+    out = np.empty((ends, length, width) if across else (ends, width, length))
+    rows = NewRows(NOTHING if groups is None else groups, math.prod(model.table.metadata.series_shape), across, run)
+    fits = Fits(*model.arguments())
+    question = Question(which, NO_INTERVAL if critical is None else np.array(critical, np.float64).reshape(-1), out)
+
+    def task(first: int, last: int) -> None:
+        evaluate.evaluate_rows(first, last, described.words, rows, fits, question)
+
     if model.table.states.size:
-        pool.run_ranges(
-            lambda first, last: evaluate.evaluate_rows(first, last, described.words, *rows, *fits),
-            length * width // max(run, 1) * -(-run // BLOCK), 4 * out.size, pool.thread_count(None),
-        )  # fmt: skip
+        blocks = length * width // max(run, 1) * -(-run // BLOCK)
+        pool.run_ranges(task, blocks, _ROWS_PER_VALUE * out.size, pool.thread_count(None))
     else:
         out.fill(np.nan)
-    values = (out if across else out.swapaxes(1, 2)).reshape(planes, *layout.shape)
+    values = (out if across else out.swapaxes(1, 2)).reshape(ends, *layout.shape)
     return values[0] if critical is None else values
 
 
@@ -74,18 +85,17 @@ def evaluate_plain(model: Model, which: int, x: Any, y: Any, critical: NDArray |
     single = type(x) is float and y is None
     x = np.array([x]) if single else x
     states, _, metadata = model.table
-    if (
-        type(x) is not ndarray
-        or x.ndim != 1
-        or 4 * len(x) > plain.MOST_ROWS
-        or states.ndim > 1
-        or metadata.x_kind != "numbers"
-    ):
+    if type(x) is not ndarray or x.ndim != 1 or _ROWS_PER_VALUE * len(x) > plain.MOST_ROWS:
         return None
-    x_type, y_type = plain.TEMPLATES[x.dtype], type(y) is ndarray and y.shape == x.shape and plain.TEMPLATES[y.dtype]
+    if states.ndim > 1 or metadata.x_kind != "numbers":
+        return None
+    x_type = plain.TEMPLATES[x.dtype]
+    y_type = plain.TEMPLATES[y.dtype] if type(y) is ndarray and y.shape == x.shape else 0
     if not x_type or not (y_type or y is None):
         return None
-    out, t = (np.empty((1, len(x))), NO_INTERVAL) if critical is None else (np.empty((2, len(x))), np.array([critical]))
-    evaluate_arrays(id(x), x_type, id(y), y_type or 0, *model.arguments(), t, which, out)
-    values = out[:, 0].tolist() if single else out
-    return values[0] if critical is None else tuple(values)
+    out = np.empty((1 if critical is None else 2, 1, len(x)))
+    question = (which, NO_INTERVAL if critical is None else np.array([critical]), out)
+    evaluate_arrays((id(x), x_type), (id(y), y_type), NOTHING, model.arguments(), question)
+    if critical is None:
+        return out.item() if single else out[0, 0]
+    return tuple(out.ravel().tolist() if single else out[:, 0])

@@ -5,10 +5,9 @@ from typing import TypeVar
 
 from .._columns.options import Options
 from .._columns.request import Request, select
-from .._math.state import MISSING, WEIGHT
-from .._reduce import faults
+from .._math.state import MISSING_ROW, NEGATIVE_WEIGHT
 from .._reduce.driver import reduce
-from .._reduce.faults import locate
+from .._reduce.faults import faults_in, first_place, place_words
 from .._reduce.rows import Rows, prepare
 from .._states.table import StateTable
 
@@ -38,17 +37,17 @@ class Source:
         raise NotImplementedError
 
     def place(self, fault: int) -> str:
-        """Words for the first row with one of the `faults`."""
-        return (self.rows and locate(self.rows, fault)) or "a row"
+        """Words for the first row with this fault."""
+        return place_words(first_place(self.rows, fault), self.rows.layout) if self.rows else "a row"
 
     def check(self, table: StateTable, options: Options) -> StateTable:
         """Raise what holds for any number of fits, and for a chunk as for the whole."""
-        states, _, metadata = table
-        options.unit(metadata.x_kind)
-        if metadata.weighted and not (states[..., WEIGHT] >= 0).all():
-            raise ValueError(f"weights must not be negative, but {self.place(faults.NEGATIVE_WEIGHT)} has one that is")
-        if options.nan_policy == "raise" and states[..., MISSING].any():
-            raise ValueError(f'{self.place(faults.MISSING_ROW)} has a missing value, and nan_policy="raise"')
+        options.unit(table.metadata.x_kind)
+        faults = faults_in(table, options)
+        if NEGATIVE_WEIGHT in faults:
+            raise ValueError(f"weights must not be negative, but {self.place(NEGATIVE_WEIGHT)} has one that is")
+        if MISSING_ROW in faults:
+            raise ValueError(f'{self.place(MISSING_ROW)} has a missing value, and nan_policy="raise"')
         return table
 
 

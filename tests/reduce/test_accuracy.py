@@ -97,3 +97,25 @@ def test_a_line_of_whole_numbers_stays_exact_across_blocks():
     x = np.arange(2_000_000)
     fit = fastols.fit(x, 2 * x + 1)
     assert (fit.slope, fit.r2) == (2, 1)
+
+
+EXTREME_SCALES = {
+    "heavy rows that nearly share x": ([1e-170, 2e-170, 4e-170, 1, 2, 4], [1, 3, 2, 5, 1, 4], [1e60] * 6),
+    "the same without weights": ([1e-140, 2e-140, 4e-140, 1e30, 2e30, 4e30], [1, 3, 2, 5, 1, 4], None),
+    "far rows of almost no weight": ([1, 2, 4, 1e200, 3e200], [1, 3, 2, 4e200, 1e200], [1e200] * 3 + [1e-200] * 2),
+    "tiny weights": ([1e140, 2e140, 4e140, 7e140], [1e140, 3e140, 2e140, 5e140], [3e-308, 4e-308, 5e-308, 3e-308]),
+}
+
+
+@pytest.mark.parametrize("case", EXTREME_SCALES)
+def test_extreme_scales_in_one_fit(case):
+    x, y, w = (values and np.array(values, float) for values in EXTREME_SCALES[case])
+    assert_exact(fastols.fit(x, y, weights=w), x, y, w)
+    assert_exact(fastols.fit(x, y, weights=w, by=np.zeros(len(x), int)).group(0), x, y, w)
+    halves = [fastols.Accumulator().update(x[h], y[h], weights=w if w is None else w[h]) for h in np.s_[:3, 3:]]
+    assert_exact(fastols.merge(halves).fit(), x, y, w)
+
+
+def test_subnormal_weights_are_out_of_range():
+    x = np.array([1e140, 2e140, 4e140])
+    assert fastols.fit(x, x[::-1], weights=np.full(3, 1e-320), by=[0, 0, 0]).status.tolist() == ["out_of_range"]

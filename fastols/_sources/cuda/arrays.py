@@ -41,17 +41,21 @@ def _interface(value: Any, name: str) -> tuple[dict[str, Any], object]:
             f"{name} is in host memory ({type(value).__name__}), but other columns are on a GPU. "
             "fastols copies neither: put them all on one device"
         )
+    if hasattr(value, "block_until_ready"):  # JAX computes in the background, and its interface names no stream.
+        value.block_until_ready()
     return value.__cuda_array_interface__, value
 
 
 def device_array(value: Any, name: str) -> DeviceArray:
     interface, owner = _interface(value, name)
-    dtype, shape = np.dtype(interface["typestr"]), tuple(map(int, interface["shape"]))
+    dtype = np.dtype(interface["typestr"])
+    shape = tuple(map(int, interface["shape"]))
     if not dtype.isnative or not (dtype.kind in "biu" or dtype.char in "fd"):
         raise TypeError(f"on a GPU, {name} must hold float32, float64, integers or booleans; found {dtype}")
     if interface.get("mask") is not None:
         raise ValueError(f"{name} has a mask, which fastols doesn't read on a GPU: mark missing values as NaN")
-    address, size = int(interface["data"][0] or 0), dtype.itemsize
+    address = int(interface["data"][0] or 0)
+    size = dtype.itemsize
     strides = interface.get("strides") or [size * math.prod(shape[d + 1 :]) for d in range(len(shape))]
     strides = [int(stride) if length > 1 else 0 for length, stride in zip(shape, strides)]
     if any(offset % size for offset in (address, *strides)):

@@ -1,7 +1,6 @@
 """The device that holds a call's arrays: its context, stream, memory and launches."""
 
 import contextlib
-import ctypes
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from numba import cuda
 from numpy.typing import DTypeLike, NDArray
 
+from ..._compile import cuda_target
 from ..._compile.cuda_target import SIMULATED, Array, Choices, compiled
 from ..._extras import require
 from .arrays import DeviceArray
@@ -25,26 +25,19 @@ class Gpu:
     busy_threads = 1 << 18  # Enough to fill the largest cards.
 
     def __init__(self, number: int, streams: list[int]) -> None:
-        self._number, self._allocated = number, 0
+        self._number = number
+        self._allocated = 0
         self._in_use: list[object] = []  # What queued work points to.
         self._stream = self._join(streams)
 
     @staticmethod
     def holding(address: int) -> int:
         require("numba_cuda", "Fitting arrays on a GPU")
-        driver = cuda.cudadrv.driver
-        ordinal = driver.binding.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-        return int(driver.driver.cuPointerGetAttribute(ordinal, address))
+        return cuda_target.device_holding(address)
 
     @staticmethod
     def context(number: int) -> Any:
-        """Makes the device current within a `with`, and the caller's own again afterwards."""
-        driver = cuda.cudadrv.driver.driver
-        callers = driver.cuCtxGetCurrent()
-        cuda.gpus[number].get_primary_context()
-        if int(driver.cuCtxGetCurrent()) != int(callers):  # Numba's first use of another device drops it.
-            driver.cuCtxPushCurrent(callers)
-        return cuda.gpus[number]
+        return cuda_target.device_context(number)
 
     def _join(self, streams: list[int]) -> Any:
         """Queue behind the first producer, and wait for the others."""
@@ -87,7 +80,7 @@ class Gpu:
         """After this, users may overwrite or free their arrays, from any stream."""
         self._wait()
         if self._allocated >= _RETURN_FROM:
-            cuda.current_context().memory_manager.deallocations.clear()
+            cuda_target.free_now()
 
 
 class Simulator(Gpu):
@@ -107,8 +100,7 @@ class Simulator(Gpu):
         return cuda.stream()
 
     def view(self, address: int, count: int, dtype: np.dtype) -> Array:
-        memory = (ctypes.c_char * (count * dtype.itemsize)).from_address(address)
-        return cuda.cudadrv.devicearray.FakeCUDAArray(np.frombuffer(memoryview(memory), dtype))
+        return cuda_target.simulated_view(address, count, dtype)
 
     def close(self) -> None:
         self._wait()
@@ -123,7 +115,8 @@ def device_of(arrays: dict[str, DeviceArray]) -> Iterator[Gpu]:
     if len(set(numbers.values())) > 1:
         places = ", ".join(f"{name} is on GPU {number}" for name, number in numbers.items())
         raise ValueError(f"{places}. fastols copies none of them: put them all on one device")
-    (number,), streams = set(numbers.values()), list(dict.fromkeys(array.stream for array in arrays.values()))
+    (number,) = set(numbers.values())
+    streams = list(dict.fromkeys(array.stream for array in arrays.values()))
     with kind.context(number), contextlib.closing(kind(number, streams)) as gpu:
         yield gpu
 

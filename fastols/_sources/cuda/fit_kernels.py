@@ -3,21 +3,29 @@
 A segment is a group's rows, or all rows. Its rows are dealt in turn to its parts, so that neighbouring
 threads read neighbouring memory; one thread reduces one part of one series. No thread touches another's
 state within a launch, so there is no shared memory, no barrier and nothing to race for.
+
+    rows of a segment    0 1 2 3 4 5 6 7 8
+    their parts          a b c a b c a b c      then a tree of merges joins a, b and c
 """
 
-from math import inf
 from typing import NamedTuple
 
 from numba import cuda
 
 from ..._compile.cuda_target import Array
-from ..._math.state import FIELDS, State, merge
-from ..._reduce.faults import INFINITE_ROW, MISSING_ROW
-from .row_kernels import Line, Walk, read_row, reduce_walk, state_of
+from ..._math.stacks import get, put
+from ..._math.state import FIELDS, has_fault, merge
+from .row_kernels import Series, Walk, read_row, reduce_walk, state_of
 
 FAN_IN = 16
-# The words for each segment, in an array or a tuple. Three more end the list: their FIRST_PART counts all parts.
-FIRST_PART, FIRST_PLACE, LENGTH, SEGMENT = range(4)
+
+
+class Segments(NamedTuple):
+    """Each field is an array or a tuple, with an item for each segment."""
+
+    first_parts: Array  # One more item ends it: the number of all parts.
+    first_places: Array  # Where the segment's rows start in the order.
+    lengths: Array
 
 
 class Strided(NamedTuple):
@@ -39,55 +47,48 @@ class Columns(NamedTuple):
     width: int
 
 
-def _line(column: Strided, shape: tuple[int, ...], series: int) -> Line:
+def _series(column: Strided, shape: tuple[int, ...], series: int) -> Series:
     start = column.start
     for dimension in range(len(shape)):
         start += series % shape[dimension] * column.series_strides[dimension]
         series //= shape[dimension]
-    return Line(column.items, start, column.row_stride)
+    return Series(column.items, start, column.row_stride)
 
 
 def _walk(columns: Columns, series: int, order: Array, first: int, gap: int) -> Walk:
     x, y, weights, shape, _ = columns
-    return Walk(_line(x, shape, series), _line(y, shape, series), _line(weights, shape, series), order, first, gap)
+    return Walk(
+        _series(x, shape, series), _series(y, shape, series), _series(weights, shape, series), order, first, gap
+    )
 
 
-def _locate(segments: Array, part: int) -> tuple[int, int, int]:
+def _locate(segments: Segments, part: int) -> tuple[int, int, int]:
     """The segment that holds a part, the part's number within it, and how many parts it has."""
-    low, high = 0, len(segments) // SEGMENT - 1
+    first_parts = segments.first_parts
+    low, high = 0, len(first_parts) - 1
     while high - low > 1:
         middle = (low + high) >> 1
-        if segments[middle * SEGMENT + FIRST_PART] <= part:
+        if first_parts[middle] <= part:
             low = middle
         else:
             high = middle
-    first = segments[low * SEGMENT + FIRST_PART]
-    return low, part - first, segments[high * SEGMENT + FIRST_PART] - first
+    return low, part - first_parts[low], first_parts[high] - first_parts[low]
 
 
-def _get(states: Array, index: int) -> State:
-    s, i = states, index * FIELDS
-    return State(s[i], s[i + 1], s[i + 2], s[i + 3], s[i + 4], s[i + 5], s[i + 6], s[i + 7], s[i + 8], s[i + 9])
-
-
-def _put(states: Array, index: int, state: State) -> None:
-    s, i = states, index * FIELDS
-    s[i], s[i + 1], s[i + 2], s[i + 3], s[i + 4], s[i + 5], s[i + 6], s[i + 7], s[i + 8], s[i + 9] = state
-
-
-def reduce_parts(columns: Columns, order: Array, segments: Array, parts: int, across: bool, states: Array) -> None:
+def reduce_parts(columns: Columns, order: Array, segments: Segments, parts: int, across: bool, states: Array) -> None:
     """states[part, series] = that part's state. Neighbouring threads differ in series if `across`, else in part."""
-    thread, width = cuda.grid(1), columns.width
+    thread = cuda.grid(1)
+    width = columns.width
     if thread >= parts * width:
         return
     part, series = (thread // width, thread % width) if across else (thread % parts, thread // parts)
     segment, turn, turns = _locate(segments, part)
-    walk = _walk(columns, series, order, segments[segment * SEGMENT + FIRST_PLACE] + turn, turns)
-    steps = (segments[segment * SEGMENT + LENGTH] - turn + turns - 1) // turns
-    _put(states, part * width + series, reduce_walk(walk, steps))
+    walk = _walk(columns, series, order, segments.first_places[segment] + turn, turns)
+    steps = (segments.lengths[segment] - turn + turns - 1) // turns
+    put(states, (part * width + series) * FIELDS, 1, reduce_walk(walk, steps))
 
 
-def merge_parts(states: Array, segments: Array, parts: int, width: int, shrunk: int, out: Array) -> None:
+def merge_parts(states: Array, segments: Segments, parts: int, width: int, shrunk: int, out: Array) -> None:
     """One level of a tree of merges, in place: each segment's parts, already `shrunk` times fewer, shrink by FAN_IN.
 
     A segment's last merge goes to out[segment, series].
@@ -100,19 +101,19 @@ def merge_parts(states: Array, segments: Array, parts: int, width: int, shrunk: 
     after = (before + FAN_IN - 1) // FAN_IN
     if turn >= after or (before == 1 and shrunk > 1):
         return
-    state = _get(states, thread)
+    state = get(states, thread * FIELDS, 1)
     for ahead in range(after, before - turn, after):
-        state = merge(state, _get(states, thread + ahead * width))
+        state = merge(state, get(states, (thread + ahead * width) * FIELDS, 1))
     if after > 1:
-        _put(states, thread, state)
+        put(states, thread * FIELDS, 1, state)
     else:
-        _put(out, segment * width + thread % width, state)
+        put(out, (segment * width + thread % width) * FIELDS, 1, state)
 
 
 def find_fault(columns: Columns, length: int, fault: int, found: Array) -> None:
-    """Lower found[0] to the first row·width + series with one of the `faults`."""
+    """Lower found[0] to the first row·width + series with this fault."""
     for flat in range(cuda.grid(1), length * columns.width, cuda.gridsize(1)):
         row = state_of(read_row(_walk(columns, flat % columns.width, found, flat // columns.width, 0), 0))
-        if row.missing > 0.0 if fault == MISSING_ROW else row.weight == (inf if fault == INFINITE_ROW else -inf):
+        if has_fault(row, fault):
             cuda.atomic.min(found, 0, flat)
             return

@@ -11,8 +11,8 @@ from ..._compile.cuda_target import Array
 from . import key_kernels
 from .arrays import DeviceArray
 from .device import Gpu, memory_of
-from .key_kernels import GROUPS_LISTED, KEYS_HELD, TALLIES, Table
-from .row_kernels import Line
+from .key_kernels import GROUPS_LISTED, KEYS_HELD, TALLIES, Keys, Table
+from .row_kernels import Series
 
 _FIRST_BITS, _MORE_BITS = 12, 3
 _MOST_COUNTERS = 1 << 21  # Copies stop here, where they still fit the second-level cache.
@@ -35,7 +35,7 @@ def _zeros(gpu: Gpu, count: int) -> Array:
     return words
 
 
-def _counted(gpu: Gpu, keys: Line, length: int) -> tuple[Table, int]:
+def _counted(gpu: Gpu, keys: Keys, length: int) -> tuple[Table, int]:
     """A table just large enough for the keys that occur, and how many it holds besides 0."""
     bits = min(_FIRST_BITS, length.bit_length() + 1)
     while True:
@@ -50,35 +50,43 @@ def _counted(gpu: Gpu, keys: Line, length: int) -> tuple[Table, int]:
         bits = min(bits + _MORE_BITS, length.bit_length() + 1)
 
 
-def _key_line(gpu: Gpu, key: DeviceArray) -> Line:
-    return Line(*memory_of(gpu, key, np.int64 if key.dtype.itemsize == 8 else None), key.strides[0])
+def _keys_of(gpu: Gpu, key: DeviceArray) -> Keys:
+    items, start = memory_of(gpu, key, np.int64 if key.dtype.itemsize == 8 else None)
+    return Keys(Series(items, start, key.strides[0]), key.dtype == bool)
 
 
-def group(gpu: Gpu, keys: list[DeviceArray]) -> Groups:
-    length, line = keys[0].shape[0], _key_line(gpu, keys[0])
-    table, held = _counted(gpu, line, length)
-    fused, fusions = gpu.empty(length, np.int64) if keys[1:] else None, []
-    for key in keys[1:]:
-        minor = _key_line(gpu, key)
+def _unfused(words: NDArray, fusions: list[tuple[NDArray, NDArray]]) -> list[NDArray]:
+    """The key columns behind fused words. Each fusion holds the slots of its two tables."""
+    columns: list[NDArray] = []
+    for majors, minors in reversed(fusions):
+        columns.insert(0, minors[words % len(minors)])
+        words = majors[words // len(minors)]
+    return [words, *columns]
+
+
+def group(gpu: Gpu, arrays: list[DeviceArray]) -> Groups:
+    length = arrays[0].shape[0]
+    keys = _keys_of(gpu, arrays[0])
+    table, held = _counted(gpu, keys, length)
+    fused = gpu.empty(length, np.int64) if arrays[1:] else None
+    fusions = []
+    for array in arrays[1:]:
+        minor = _keys_of(gpu, array)
         minors, _ = _counted(gpu, minor, length)
         if len(table.slots) * len(minors.slots) >> 63:
             raise ValueError("too many distinct keys for several key columns on a GPU: combine them into one")
-        gpu.sweep(key_kernels.fuse_keys, length, line, table, minor, minors, fused)
+        gpu.sweep(key_kernels.fuse_keys, length, keys, table, minor, minors, fused)
         fusions.append((gpu.fetch(table.slots), gpu.fetch(minors.slots)))
-        line = Line(fused, 0, 1)
-        table, held = _counted(gpu, line, length)
+        keys = Keys(Series(fused, 0, 1), False)
+        table, held = _counted(gpu, keys, length)
 
     listed = gpu.empty(3 * (held + 1), np.int64)
     gpu.launch(key_kernels.list_groups, len(table.slots), table, listed)
     count = gpu.fetch(table.tallies)[GROUPS_LISTED]
     words, starts, lengths = gpu.fetch(listed).reshape(-1, 3)[:count].T
     order = gpu.empty(length, np.int32 if length < _SHORT_ORDER else np.int64)
-    gpu.sweep(key_kernels.place_rows, length, line, table, order)  # It runs while the host sorts the keys.
+    gpu.sweep(key_kernels.place_rows, length, keys, table, order)  # It runs while the host sorts the keys.
 
-    columns = []
-    for majors, minor_keys in reversed(fusions):
-        columns.append(minor_keys[words % len(minor_keys)])
-        words = majors[words // len(minor_keys)]
-    columns = [column.astype(key.dtype) for column, key in zip([words, *columns[::-1]], keys)]
+    columns = [column.astype(array.dtype) for column, array in zip(_unfused(words, fusions), arrays)]
     rising = np.lexsort(columns[::-1]) if fusions else columns[0].argsort()
     return Groups(tuple(Labels(column[rising]) for column in columns), order, starts[rising], lengths[rising])

@@ -13,11 +13,16 @@ import numpy as np
 from numba import cuda
 
 from ..._compile.cuda_target import Array
-from .row_kernels import Line, item
+from ..._keys.hashing import home_slot
+from .row_kernels import Series, item
 
 _MOST_PROBES = 128
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-KEYS_HELD, GROUPS_LISTED, ROWS_LISTED, TALLIES = range(4)
+KEYS_HELD, GROUPS_LISTED, ROWS_LISTED, TALLIES = range(4)  # Atomic operations take an array and an index.
+
+
+class Keys(NamedTuple):
+    series: Series
+    boolean: bool  # Any byte but 0 is then True.
 
 
 class Table(NamedTuple):
@@ -34,23 +39,23 @@ def _slot_of(table: Table, key: int) -> int:
     size = 1 << table.bits
     if key == 0:
         return size
-    mixed = np.uint64(key ^ table.salt) * _GOLDEN
-    slot = np.int64(((mixed ^ mixed >> np.uint64(32)) * _GOLDEN) >> np.uint64(64 - table.bits))
+    slot = home_slot(key ^ table.salt, 0, 64 - table.bits)
     for _ in range(_MOST_PROBES):
         held = table.slots[slot]
         if held == 0:
             held = cuda.atomic.cas(table.slots, slot, 0, key)
             if held == 0:
-                return slot if cuda.atomic.add(table.tallies, KEYS_HELD, 1) < size >> 1 else -1  # type: ignore[return-value]
+                return slot if cuda.atomic.add(table.tallies, KEYS_HELD, 1) < size >> 1 else -1
         if held == key:
-            return slot  # type: ignore[return-value]
+            return slot
         slot = (slot + 1) & (size - 1)
     cuda.atomic.add(table.tallies, KEYS_HELD, size)
     return -1
 
 
-def _row_slot(table: Table, keys: Line, row: int) -> int:
-    return _slot_of(table, np.int64(item(keys, row)))  # type: ignore[arg-type]
+def _row_slot(table: Table, keys: Keys, row: int) -> int:
+    key = np.int64(item(keys.series, row))
+    return _slot_of(table, np.int64(key != 0) if keys.boolean else key)  # type: ignore[arg-type]
 
 
 def _counter(table: Table, slot: int, row: int) -> int:
@@ -62,7 +67,7 @@ def clear(words: Array) -> None:
         words[index] = 0
 
 
-def count_keys(keys: Line, length: int, table: Table) -> None:
+def count_keys(keys: Keys, length: int, table: Table) -> None:
     """Enter and count every key. Afterwards, KEYS_HELD above half the slots means that the table was too small."""
     for row in range(cuda.grid(1), length, cuda.gridsize(1)):
         slot = _row_slot(table, keys, row)
@@ -81,19 +86,22 @@ def list_groups(table: Table, groups: Array) -> None:
         rows += table.counters[_counter(table, slot, copy)]
     if rows == 0:
         return
-    at, place = 3 * cuda.atomic.add(table.tallies, GROUPS_LISTED, 1), cuda.atomic.add(table.tallies, ROWS_LISTED, rows)
+    at = 3 * cuda.atomic.add(table.tallies, GROUPS_LISTED, 1)
+    place = cuda.atomic.add(table.tallies, ROWS_LISTED, rows)
     groups[at], groups[at + 1], groups[at + 2] = table.slots[slot], place, rows
     for copy in range(table.copies):
         counter = _counter(table, slot, copy)
-        table.counters[counter], place = place, place + table.counters[counter]
+        count = table.counters[counter]
+        table.counters[counter] = place
+        place += count
 
 
-def place_rows(keys: Line, table: Table, order: Array) -> None:
+def place_rows(keys: Keys, table: Table, order: Array) -> None:
     for row in range(cuda.grid(1), len(order), cuda.gridsize(1)):
         order[cuda.atomic.add(table.counters, _counter(table, _row_slot(table, keys, row), row), 1)] = row
 
 
-def fuse_keys(major: Line, majors: Table, minor: Line, minors: Table, out: Array) -> None:
+def fuse_keys(major: Keys, majors: Table, minor: Keys, minors: Table, out: Array) -> None:
     """One key for two, made of their slots. `out` may be the memory of `major`."""
     for row in range(cuda.grid(1), len(out), cuda.gridsize(1)):
         out[row] = _row_slot(majors, major, row) * len(minors.slots) + _row_slot(minors, minor, row)

@@ -9,7 +9,8 @@ from ..._columns.labels import Labels
 from ..._columns.options import Options
 from ..._columns.request import Request, select
 from ..._columns.shapes import line_up
-from ..._math.state import FIELDS, N
+from ..._math.state import FIELDS
+from ..._reduce.driver import table_of
 from ..._reduce.faults import place_words
 from ..._reduce.rows import predictor
 from ..._states.metadata import Metadata
@@ -44,47 +45,46 @@ class CudaSource(Source):
         given = {name: value for name, value in optional.items() if value is not None} | dict(zip(labels, selection.ys))
         arrays = {name: device_array(value, name) for name, value in given.items()}
         layout = self._layout = line_up({name: array.shape for name, array in arrays.items()}, selection.axis)
-        self._triples = [cuda_reduce.Triple(arrays.get("x"), arrays[y], arrays.get("weights"), layout) for y in labels]
+        self._ys = [cuda_reduce.DeviceRows(arrays.get("x"), arrays[y], arrays.get("weights"), layout) for y in labels]
         key_names = [f"by[{i}]" for i in range(len(selection.keys))] if selection.keys[1:] else ["by"]
         keys = {name: _key_array(key, name, layout.shape[0]) for name, key in zip(key_names, selection.keys)}
-        self._keys, self._arrays = list(keys.values()), arrays | keys
+        self._keys = list(keys.values())
+        self._arrays = arrays | keys
 
-    def _metadata(self, keys: tuple[Labels, ...]) -> Metadata:
-        (x, _, weights, layout), names = self._triples[0], self._names
+    def _metadata(self) -> Metadata:
+        (x, _, weights, layout), names = self._ys[0], self._names
         return (predictor(np.zeros(0, x.dtype), 1)[1] if x and x.dtype == bool else Metadata())._replace(
             axis=layout.axis if len(layout.shape) > 1 else None,
             weighted=weights is not None,
-            key_families=tuple(labels.family() for labels in keys),
             series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
             names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
         )
 
     def _no_states(self, groups: int) -> list[NDArray]:
-        return [np.zeros((groups, *self._layout.shape[1:], FIELDS)) for _ in self._triples]
+        return [np.zeros((groups, *self._layout.shape[1:], FIELDS)) for _ in self._ys]
 
     def _reduce_on(self, gpu: Gpu) -> tuple[list[NDArray], tuple[Labels, ...]]:
         """Returning drops every buffer on the device, before that is closed."""
         groups = cuda_groups.group(gpu, self._keys) if self._keys else None
         if groups and not math.prod(self._layout.shape):
             return self._no_states(len(groups.lengths)), groups.keys
-        return [cuda_reduce.reduce(gpu, triple, groups) for triple in self._triples], groups.keys if groups else ()
+        return [cuda_reduce.reduce(gpu, rows, groups) for rows in self._ys], groups.keys if groups else ()
 
     def reduce(self, options: Options, threads: int) -> StateTable:
-        options.unit(self._metadata(()).x_kind)
+        options.unit(self._metadata().x_kind)
         if math.prod(self._layout.shape[:1] if self._keys else self._layout.shape):
             with device_of(self._arrays) as gpu:
                 states, keys = self._reduce_on(gpu)
         else:
             keys = tuple(Labels(np.zeros(0, key.dtype)) for key in self._keys)
             states = self._no_states(0 if keys else 1)
-        table, metadata = np.stack(states, -2) if self._names.series else states[0], self._metadata(keys)
-        if metadata.x_kind == "numbers" and not (table.size and table.flat[N]) and not table[..., N].any():
-            metadata = metadata._replace(x_kind=None)  # As on the CPU, no rows merge with any kind of x.
-        return self.check(StateTable(table if keys else table[0], keys, metadata), options)
+        if not keys:
+            states = [only_segment for (only_segment,) in states]
+        return self.check(table_of(states, keys, self._metadata()), options)
 
     def place(self, fault: int) -> str:
         shape = self._layout.shape
         with device_of(self._arrays) as gpu:
-            flat = min(cuda_reduce.first_fault(gpu, triple, fault) for triple in self._triples)
+            flat = min(cuda_reduce.first_fault(gpu, rows, fault) for rows in self._ys)
         place = tuple(map(int, np.unravel_index(flat, shape))) if flat < math.prod(shape) else None
         return place_words(place, self._layout)

@@ -12,12 +12,11 @@ from dask import compute, delayed
 from ..._columns.convert import is_on_gpu
 from ..._columns.options import Options
 from ..._columns.request import Request, select
-from ..._math.state import FIELDS, MISSING, WEIGHT
-from ..._reduce import faults
 from ..._reduce.driver import reduce
-from ..._reduce.faults import first_place, place_words
-from ..._reduce.rows import Rows, prepare
+from ..._reduce.faults import Place, first_places, place_words
+from ..._reduce.rows import prepare
 from ..._states.metadata import joined
+from ..._states.pairwise import merge_pairwise
 from ..._states.table import StateTable, combine
 from ..source import Result, Source, Task
 from .columns import Roles, resolve
@@ -34,11 +33,11 @@ class UnevenChunks(ValueError):
 
 
 class _Tally(NamedTuple):
-    """The states of consecutive rows, and the first (row, *series) with each fault that will be an error."""
+    """The states of consecutive rows, and the first place with each fault that will be an error."""
 
     table: StateTable
     length: int
-    faults: dict[int, tuple[int, ...]]
+    faults: dict[int, Place]
 
 
 class _Chunk(NamedTuple):
@@ -63,36 +62,27 @@ class _Chunk(NamedTuple):
         return job(self.roles.request(columns), self.region, _THREADS)
 
 
-def _first_rows(rows: Rows, faults: list[int], region: Region) -> dict[int, tuple[int, ...]]:
-    corner, places = (0, *(span.start for span in region)), {fault: first_place(rows, fault) for fault in faults}
-    return {fault: tuple(map(operator.add, corner, place)) for fault, place in places.items() if place}
-
-
 def _tally(options: Options, roles: Roles, request: Request, region: Region, threads: int) -> _Tally:
     rows = prepare(select(request)._replace(names=roles.names), threads)
     table = reduce(rows, threads)
-    states = table.states
     options.unit(table.metadata.x_kind)
-    suspected = {
-        faults.NEGATIVE_WEIGHT: rows.weights and not (states[..., WEIGHT] >= 0).all(),
-        faults.MISSING_ROW: options.nan_policy == "raise" and states[..., MISSING].any(),
-        faults.INFINITE_ROW: states.ndim == 1 and states[WEIGHT] == np.inf,
-    }
-    return _Tally(table, rows.length, _first_rows(rows, [fault for fault in suspected if suspected[fault]], region))
+    corner = (0, *(span.start for span in region))
+    places = first_places(rows, table, options)
+    return _Tally(table, rows.length, {fault: tuple(map(operator.add, corner, at)) for fault, at in places.items()})
 
 
 def _merged(*tallies: _Tally) -> _Tally:
     length = 0
-    faults: dict[int, tuple[int, ...]] = {}
+    faults: dict[int, Place] = {}
     for tally in tallies:
-        faults = {fault: (length + row, *series) for fault, (row, *series) in tally.faults.items()} | faults
+        for fault, (row, *series) in tally.faults.items():
+            faults.setdefault(fault, (length + row, *series))
         length += tally.length
     return _Tally(combine([tally.table for tally in tallies], _THREADS), length, faults)
 
 
-def _pairwise(join: Callable[[Result, Result], Result], *parts: Result) -> Result:
-    half = len(parts) // 2
-    return join(_pairwise(join, *parts[:half]), _pairwise(join, *parts[half:])) if half else parts[0]
+def _joined(join: Callable[[Result, Result], Result], *parts: Result) -> Result:
+    return merge_pairwise(parts, join)
 
 
 def _regions(grid: Grid) -> list[Region]:
@@ -113,9 +103,11 @@ def _side_by_side(parts: Sequence[StateTable], grid: Grid) -> StateTable:
     """The parts hold different series of the same rows, so they have the same keys."""
     if len(parts) == 1:
         return parts[0]
-    first, others = parts[0], grid.layout.shape[1:]
-    shape, groups = (*others, *first.metadata.series_shape[len(others) :]), first.states.shape[: bool(first.keys)]
-    states = np.empty((*groups, *shape, FIELDS))
+    first = parts[0]
+    others = grid.layout.shape[1:]
+    shape = (*others, *first.metadata.series_shape[len(others) :])
+    groups = first.states.shape[:1] if first.keys else ()
+    states = np.empty((*groups, *shape, first.metadata.state_kind.size))
     for part, region in zip(parts, _regions(grid)):
         states[(*[slice(None)] * len(groups), *region)] = part.states
     metadata = functools.reduce(joined, (part.metadata._replace(series_shape=shape) for part in parts))
@@ -129,7 +121,7 @@ class DaskSource(Source):
         self._table, self._columns, roles = resolve(request)
         self._dimensions = roles.names.dimensions  # Coordinates may be large, and workers have no use for them.
         self._roles = roles._replace(names=roles.names._replace(dimensions=None))
-        self._faults: dict[int, tuple[int, ...]] = {}
+        self._faults: dict[int, Place] = {}
 
     def graph(self, options: Options, count: bool = False) -> list[Any]:
         """The first pass, not yet run: a Delayed for each block of series."""
@@ -151,7 +143,7 @@ class DaskSource(Source):
     def fold(self, task: Task[Result], join: Callable[[Result, Result], Result], threads: int) -> Result:
         # The task may hold every fit's line. Under a key of its own it is sent once to a worker, not once per chunk.
         grid = self._grid.for_job(delayed(task, name=unique_name("job"), traverse=False))
-        return _pairwise(join, *compute(*_trees(grid, self._roles, functools.partial(_pairwise, join))))
+        return merge_pairwise(compute(*_trees(grid, self._roles, functools.partial(_joined, join))), join)
 
     def place(self, fault: int) -> str:
         return place_words(self._faults.get(fault), self._grid.layout)

@@ -12,6 +12,8 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task, TaskRef
 from numpy.typing import NDArray
 
+from ..._states.pairwise import merge_pairwise
+
 _FAN_IN = 8
 _MOST_INPUTS = 4  # As x, y, weights and keys. More are likely a reduction, whose inputs should run side by side.
 
@@ -37,21 +39,27 @@ def _own_steps(graph: dict[Any, Any], readers: dict[Any, set], key: Any, most_in
 def reduce_blocks(array: Any, functions: NDArray, merge: Callable[..., Any]) -> list[Any]:
     """Each block through its own function, then merged in order along the first dimension. A Delayed per result."""
     fuse = config.get("optimization.fuse.active", None) is not False  # Users turn it off to keep annotations.
-    blocks, chunk_name, merge_name = array.to_delayed(optimize_graph=fuse), unique_name("chunk"), unique_name("merge")
+    blocks = array.to_delayed(optimize_graph=fuse)
     graph = dict(blocks.flat[0].dask) if fuse else {}
-    readers, tasks, roots = get_deps(graph)[1], {}, []
+    _, readers = get_deps(graph)
+    chunk_name, merge_name = unique_name("chunk"), unique_name("merge")
+    tasks: dict[Any, Task] = {}
+
+    def add_chunk(*index: int) -> Any:
+        key = (chunk_name, *index)
+        block = blocks[index].key
+        steps = [*_own_steps(graph, readers, block, _MOST_INPUTS), Task(key, functions[index], TaskRef(block))]
+        tasks[key] = Task.fuse(*steps, key=key)
+        return key
+
+    def add_merge(*parts: Any) -> Any:
+        key = (merge_name, len(tasks))
+        tasks[key] = Task(key, merge, *map(TaskRef, parts))
+        return key
+
+    roots = []
     for across in np.ndindex(blocks.shape[1:]):
-        level: list[Any] = []
-        for along, (block, function) in enumerate(zip(blocks[:, *across], functions[:, *across])):
-            key = (chunk_name, along, *across)
-            steps = [*_own_steps(graph, readers, block.key, _MOST_INPUTS), Task(key, function, TaskRef(block.key))]
-            tasks[key] = Task.fuse(*steps, key=key)
-            level.append(key)
-        while len(level) > 1:
-            batches, level = [level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN)], []
-            for batch in batches:
-                level.append((merge_name, len(tasks)))
-                tasks[level[-1]] = Task(level[-1], merge, *map(TaskRef, batch))
-        roots += level
+        chunks = [add_chunk(along, *across) for along in range(len(blocks))]
+        roots.append(merge_pairwise(chunks, add_merge, _FAN_IN))
     whole = HighLevelGraph.from_collections(merge_name, tasks, dependencies=[blocks.flat[0]])
     return [Delayed(root, whole, layer=merge_name) for root in roots]

@@ -187,3 +187,21 @@ def test_the_current_device_stays_current():
         with cupy.cuda.Device(current):
             assert_exact(fastols.fit(x, y), X, Y, tolerance=MANY_FITS)
             assert cupy.cuda.runtime.getDevice() == current
+
+
+def test_any_byte_but_zero_is_true():
+    odd = np.array([0, 255, 1, 0, 2, 255], np.uint8).view(bool)
+    plain = np.array([False, True, True, False, True, True])
+    x = np.array([1.0, 2, 4, 7, 8, 13])
+    for arguments in ({"x": odd, "y": x}, {"x": x, "y": odd}, {"x": x, "y": x * x, "weights": odd}):
+        expected = fastols.fit(**{name: plain if value is odd else value for name, value in arguments.items()})
+        assert fastols.fit(**moved(arguments)).slope == pytest.approx(expected.slope, rel=1e-12)
+    assert fastols.fit(*moved((x, x)), by=moved(odd)).n.tolist() == [2, 4]
+
+
+def test_an_array_still_being_computed_is_awaited():
+    class Pending(OnDevice):
+        def block_until_ready(self):
+            OnDevice.__init__(self, [2.0, 4, 8])
+
+    assert fastols.fit(moved(np.array([1.0, 2, 4])), Pending(np.zeros(3))).slope == pytest.approx(2)
