@@ -1,10 +1,15 @@
-"""Sums of products of scores (u, v) over a stretch of rows, and how two stretches join.
+"""Sums of products of rows' scores over a stretch of rows, and how two stretches join.
 
-Newey and West's Bartlett-weighted sum over L lags equals ΣBBᵀ / (L + 1), where the boxes B are the sums of every
-L + 1 consecutive scores, the ends padded with zeros. That costs the same for any L.
+A row has one score for each coefficient: (u, v) for one predictor. Newey and West's Bartlett-weighted sum over L lags
+equals ΣBBᵀ / (L + 1), where the boxes B are the sums of every L + 1 consecutive rows, the ends padded with zeros. That
+costs the same for any L. With L = 2:
 
-A record holds ΣBBᵀ as (uu, uv, vv), then its rows. If other rows may precede or follow, it goes on with its edges,
-which are all that a join needs: as (u, v) pairs, the sums of its last 1, ..., L scores, then of its first 1, ..., L.
+    rows                a     b      c       d
+    boxes               a    a+b   a+b+c   b+c+d   c+d    d
+    edges             └─ first ─┘                 └─ last ─┘
+
+A record holds the upper triangle of ΣBBᵀ by rows, then its number of rows. If other rows may precede or follow, it goes
+on with its edges, which are all that a join needs: the sums of its last 1, ..., L rows, then of its first 1, ..., L.
 """
 
 from numpy.typing import NDArray
@@ -12,14 +17,25 @@ from numpy.typing import NDArray
 from .._compile.decorators import inline, kernel
 from .._compile.memory import Pointer, advance, start_of
 
-UU, UV, VV, ROWS, SUMS = range(5)
+UU, UV, VV, ROWS, SUMS = range(5)  # The places in a record of two scores.
 EDGES_PER_LAG = 4
 
 
 @inline
-def edges(record: Pointer, lags: int) -> tuple[Pointer, Pointer]:
-    """The tail and the head."""
-    return advance(record, SUMS), advance(record, SUMS + 2 * lags)
+def rows_at(scores: int) -> int:
+    """Where a record has its number of rows."""
+    return scores * (scores + 1) >> 1
+
+
+def record_size(lags: int, scores: int) -> int:
+    return rows_at(scores) + 1 + 2 * scores * lags
+
+
+@inline
+def edges(record: Pointer, lags: int, scores: int = 2) -> tuple[Pointer, Pointer]:
+    """The last edge and the first."""
+    last = advance(record, rows_at(scores) + 1)
+    return last, advance(last, scores * lags)
 
 
 @inline
@@ -30,35 +46,44 @@ def add_box(record: Pointer, u: float, v: float) -> None:
 
 
 @inline
-def sum_edges(record: Pointer, lags: int) -> None:
-    """Turn the scores at each edge, the outermost first, into their running sums."""
-    for edge in edges(record, lags):
-        for i in range(2, 2 * lags):
-            edge[i] += edge[i - 2]
+def sum_edges(record: Pointer, lags: int, scores: int = 2) -> None:
+    """Turn the scores at each edge, the outermost row first, into their running sums."""
+    for edge in edges(record, lags, scores):
+        for i in range(scores, scores * lags):
+            edge[i] += edge[i - scores]
 
 
 @inline
-def _append(a: Pointer, b: Pointer, lags: int) -> None:
+def _append(a: Pointer, b: Pointer, lags: int, scores: int) -> None:
     """Make record `a` that of its rows followed by b's."""
-    (a_tail, a_head), (b_tail, b_head) = edges(a, lags), edges(b, lags)
-    for j in range(lags):  # The boxes that hold rows of both.
-        before, after = advance(a_tail, 2 * j), advance(b_head, 2 * (lags - 1 - j))
-        a[UU] += 2.0 * before[0] * after[0]
-        a[UV] += before[0] * after[1] + before[1] * after[0]
-        a[VV] += 2.0 * before[1] * after[1]
-    a_length, b_length = 2 * int(a[ROWS]), 2 * int(b[ROWS])
-    for i in range(2 * lags - 1, -1, -1):  # An edge longer than its stretch reaches into the other one.
+    a_last, a_first = edges(a, lags, scores)
+    b_last, b_first = edges(b, lags, scores)
+    for lag in range(lags):  # The boxes that hold rows of both.
+        before = advance(a_last, scores * lag)
+        after = advance(b_first, scores * (lags - 1 - lag))
+        at = 0
+        for j in range(scores):
+            for k in range(j, scores):
+                a[at] += before[j] * after[k] + before[k] * after[j]
+                at += 1
+    a_length = scores * int(a[rows_at(scores)])
+    b_length = scores * int(b[rows_at(scores)])
+    for i in range(scores * lags - 1, -1, -1):  # An edge longer than its stretch reaches into the other one.
         if i >= a_length:
-            a_head[i] += b_head[i - a_length]
-        a_tail[i] = b_tail[i] + (a_tail[i - b_length] if i >= b_length else 0.0)
-    for i in range(SUMS):
+            a_first[i] += b_first[i - a_length]
+        a_last[i] = b_last[i] + (a_last[i - b_length] if i >= b_length else 0.0)
+    for i in range(rows_at(scores) + 1):
         a[i] += b[i]
 
 
 @kernel
-def join_records(records: NDArray, targets: NDArray, out: NDArray) -> None:
-    """Append each record, in order, to out[its target], which starts as zeros."""
+def _join_records(records: NDArray, targets: NDArray, scores: int, out: NDArray) -> None:
     size = out.shape[1]
-    lags = (size - SUMS) // EDGES_PER_LAG
+    lags = (size - rows_at(scores) - 1) // (2 * scores)
     for i in range(len(records)):
-        _append(advance(start_of(out), targets[i] * size), advance(start_of(records), i * size), lags)
+        _append(advance(start_of(out), targets[i] * size), advance(start_of(records), i * size), lags, scores)
+
+
+def join_records(records: NDArray, targets: NDArray, out: NDArray, scores: int = 2) -> None:
+    """Append each record, in order, to out[its target], which starts as zeros."""
+    _join_records(records, targets, scores, out)

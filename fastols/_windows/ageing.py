@@ -11,7 +11,7 @@ from .._compile.lanes import Real, muladd, where
 from .._math.finish import SMALLEST_SQUARES
 from .._math.state import FLOOR, State
 
-_FADED_SLOPE = 1e-270
+FADED_SLOPE = 1e-270
 
 
 class Lows(NamedTuple):
@@ -53,7 +53,7 @@ def lows_after(lows: Lows, row: State) -> Lows:
 def ready_to_finish(state: State, lows: Lows) -> State:
     """With its low parts back. Once a flat y has worn its spread and slope away, the slope is 0, not out of range."""
     s = shifted(state, lows.x, lows.y)
-    flat = (abs(s.slope) < _FADED_SLOPE) & (muladd(s.slope * s.sxx, s.slope, s.rss) < SMALLEST_SQUARES)
+    flat = (abs(s.slope) < FADED_SLOPE) & (muladd(s.slope * s.sxx, s.slope, s.rss) < SMALLEST_SQUARES)
     slope = where(flat, 0.0, s.slope)
     rss = where(flat, 0.0, s.rss)
     return State(s.n, s.missing, s.weight, s.x, s.x_low, s.y, s.y_low, s.sxx, slope, rss)

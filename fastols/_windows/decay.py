@@ -25,7 +25,7 @@ from .strips import BATCH_WORK, STRIP, Batch, Job, Lane, assign_lanes, lane_of, 
 from .times import IN_ORDER, TIMES_BUFFER, elapsed, first_disorder, read_times, time_at
 
 WORK = BATCH_WORK
-_FACTORS = STRIP * WIDTH
+FACTORS = STRIP * WIDTH
 
 
 class Pass(NamedTuple):
@@ -61,30 +61,30 @@ def _eight_carries(floats: Pointer) -> _Carry:
 
 
 @inline
-def _stored_carry(job: Job, this_pass: Pass, lane: Lane) -> Pointer:
-    return advance(pointer(this_pass.carries, np.float64), (lane.carry * job.series_count + lane.series) * CARRY)
+def _stored_carry(job: Job, this_pass: Pass, lane: Lane, size: int) -> Pointer:
+    return advance(pointer(this_pass.carries, np.float64), (lane.carry * job.series_count + lane.series) * size)
 
 
 @inline
-def _load_carries(batch: Batch, this_pass: Pass, carries: Pointer) -> None:
+def load_carries(batch: Batch, this_pass: Pass, carries: Pointer, size: int) -> None:
     """All are empty in the first pass, and so is that of a group's first strip."""
-    for i in range(_LANES_CARRY):
+    for i in range(size * WIDTH):
         carries[i] = 0.0
     for j in range(WIDTH):
         lane = lane_of(batch, j)
         if this_pass.answers and lane.first > lane.group_first:
-            stored = _stored_carry(batch.job, this_pass, lane)
-            for field in range(CARRY):
+            stored = _stored_carry(batch.job, this_pass, lane, size)
+            for field in range(size):
                 carries[field * WIDTH + j] = stored[field]
 
 
 @inline
-def _store_carries(batch: Batch, this_pass: Pass, carries: Pointer) -> None:
+def store_carries(batch: Batch, this_pass: Pass, carries: Pointer, size: int) -> None:
     for j in range(WIDTH):
         lane = lane_of(batch, j)
         if lane.length:
-            stored = _stored_carry(batch.job, this_pass, lane)
-            for field in range(CARRY):
+            stored = _stored_carry(batch.job, this_pass, lane, size)
+            for field in range(size):
                 stored[field] = carries[field * WIDTH + j]
 
 
@@ -107,6 +107,28 @@ def time_factors(job: Job, lane: Lane, rate: float, factors: Pointer) -> tuple[f
             previous_gap = gap
         factors[(i - earlier) * WIDTH] = factor
     return elapsed(time_at(times, 0), time_at(times, count - 1)), first_disorder(job, times, first, count)
+
+
+@inline
+def age_by_rows(this_pass: Pass, factors: Pointer) -> None:
+    """Times replace these factors, except past a lane's last row."""
+    factor = np.exp(this_pass.rate)
+    for i in range(FACTORS if this_pass.timed else WIDTH):
+        factors[i] = factor
+
+
+@inline
+def age_lanes(batch: Batch, this_pass: Pass, factors: Pointer, ageing: Pointer) -> int:
+    """Write the factors of times, and in the first pass each strip's `ageing`. Returns the first row out of order."""
+    disorder = IN_ORDER
+    for j in range(WIDTH):
+        age = float(STRIP)
+        if this_pass.timed and lane_of(batch, j).length:
+            age, row = time_factors(batch.job, lane_of(batch, j), this_pass.rate, advance(factors, j))
+            disorder = min(disorder, row)
+        if not this_pass.answers:
+            ageing[j] = np.exp(this_pass.rate * age)
+    return disorder
 
 
 @inline
@@ -138,26 +160,18 @@ def decay(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) -
     this_pass = struct_at(Pass, window, 0)
     carries = scratch(_LANES_CARRY, np.float64)
     carry = _eight_carries(carries)
-    factors = scratch(_FACTORS, np.float64)
-    row_factor = np.exp(this_pass.rate)
-    for i in range(_FACTORS if this_pass.timed else WIDTH):  # Times replace these, except past a lane's last row.
-        factors[i] = row_factor
+    factors = scratch(FACTORS, np.float64)
+    age_by_rows(this_pass, factors)
     disorder = IN_ORDER
     for number in range(first, last):
         steps = assign_lanes(batch, number)
-        _load_carries(batch, this_pass, carries)
-        for j in range(WIDTH):
-            age = float(STRIP)
-            if this_pass.timed and lane_of(batch, j).length:
-                age, row = time_factors(batch.job, lane_of(batch, j), this_pass.rate, advance(factors, j))
-                disorder = min(disorder, row)
-            if not this_pass.answers:
-                carry.ageing[j] = np.exp(this_pass.rate * age)
+        load_carries(batch, this_pass, carries, CARRY)
+        disorder = min(disorder, age_lanes(batch, this_pass, factors, carry.ageing))
         _add_rows(batch, this_pass, read_own_rows(batch, steps), steps, factors, carry)
         if this_pass.answers:
             write_results(batch, steps)
         else:
-            _store_carries(batch, this_pass, carries)
+            store_carries(batch, this_pass, carries, CARRY)
     return disorder
 
 

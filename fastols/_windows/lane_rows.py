@@ -168,12 +168,18 @@ def read_lanes(batch: Batch, ranges: Pointer, steps: int, out: Pointer) -> LaneR
 
 
 @inline
-def read_own_rows(batch: Batch, steps: int) -> LaneRows:
-    """The rows at the positions that are being answered."""
-    ranges = scratch(POSITIONS_WORDS, np.int64)
+def own_positions(batch: Batch, ranges: Pointer) -> Pointer:
+    """Fill in the positions that are being answered."""
     for j in range(WIDTH):
         lane = lane_of(batch, j)
         set_positions(ranges, j, lane.first, lane.first + lane.length)
+    return ranges
+
+
+@inline
+def read_own_rows(batch: Batch, steps: int) -> LaneRows:
+    """The rows at the positions that are being answered."""
+    ranges = own_positions(batch, scratch(POSITIONS_WORDS, np.int64))
     return read_lanes(batch, ranges, steps, batch.own_rows)
 
 

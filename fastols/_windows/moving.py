@@ -19,14 +19,15 @@ from .._compile.structs import pack
 from .._math.finish import INTERCEPT
 from .._reduce.driver import reduce
 from .._reduce.rows import Rows
-from .._reduce.series import Triple, lead_column, reduce_segments
+from .._reduce.series import Columns, lead_column
 from .._sources.source import Source
 from .._states.metadata import Metadata
-from . import calendar_cuts, decay, rolling
+from . import calendar_cuts
 from .decay import Pass
+from .kernels import ONE_PREDICTOR_KERNELS, Kernels
 from .months import Months
 from .pivots import Slide
-from .segment_tree import LEAF, build_tree
+from .segment_tree import LEAF
 from .strips import NO_CARRY, STRIP, Job, Output, Strip
 from .times import IN_ORDER, Time
 
@@ -113,7 +114,8 @@ def row_slide(window: RowWindow, longest_group: int) -> Slide:
 class _Mover:
     """Runs the kernels on one call's rows. It owns all the memory that they reach by address."""
 
-    def __init__(self, rows: Rows, on: Column | None, job: Job, threads: int) -> None:
+    def __init__(self, rows: Rows, on: Column | None, job: Job, kernels: Kernels, threads: int) -> None:
+        self._kernels = kernels
         self._owners: list[object] = []
         self._threads = threads
         self._order, self._bounds, self._strips, self._longest_group = arrange(rows)
@@ -143,19 +145,19 @@ class _Mover:
         cuts = self._cuts(window.months, extent) if window.months else None
         return Slide(extent=extent.high, extent_low=extent.low, left=window.left, cuts=self._address(cuts))
 
-    def answer(self, columns: Triple, settings: Slide | Pass, outputs: list[tuple[int, NDArray]]) -> None:
+    def answer(self, columns: Columns, settings: Slide | Pass, outputs: list[tuple[int, NDArray]]) -> None:
         """Write each statistic of one y to its array."""
         table = pack([Output(statistic, self._address(out)) for statistic, out in outputs])
         job = self._job._replace(columns=self._described(*columns), outputs=self._address(table))
         if isinstance(settings, Pass):
             if self._longest_group > STRIP:
                 settings = settings._replace(carries=self._address(self._carries(job, settings)))
-            row = self._run(decay.decay, job, settings, decay.WORK)
+            row = self._run(self._kernels.decay, job, settings, self._kernels.decay_work)
         else:
             if min(settings.rows or math.inf, self._longest_group) > _TREE_FROM:
                 tree = self._tree(columns)
                 settings = settings._replace(tree=self._address(tree), leaves=len(tree) // 2)
-            row = self._run(rolling.roll, job, settings, rolling.WORK)
+            row = self._run(self._kernels.roll, job, settings, self._kernels.roll_work)
         if row != IN_ORDER:
             raise ValueError(f"on must be present, finite and never decrease within a group, but row {row} breaks that")
 
@@ -163,7 +165,8 @@ class _Mover:
         """Returns the first row whose time is out of order, or IN_ORDER."""
         task = functools.partial(self._task, kernel, pack([job]), pack([settings]), work)
         batches = -(-job.strip_count * job.series_count // WIDTH)
-        return min(pool.run_ranges(task, batches, job.length * job.series_count * _ROWS_PER_RESULT, self._threads))
+        cost = job.length * job.series_count * _ROWS_PER_RESULT * self._kernels.cost
+        return min(pool.run_ranges(task, batches, cost, self._threads))
 
     def _task(self, kernel: Callable[..., int], job: NDArray, settings: NDArray, work: int, *batches: int) -> int:
         """A method, so that a task which outlives an interrupted call keeps the memory alive."""
@@ -178,15 +181,16 @@ class _Mover:
             strips = Strip(*table.T)
             opens_group = np.empty(len(table), bool)
             opens_group[strips.carry] = strips.first == strips.group_first
-        carries = np.empty((job.strip_count, job.series_count, decay.CARRY))
-        self._run(decay.decay, job, settings._replace(carries=self._address(carries), answers=False), decay.WORK)
-        decay.chain(opens_group, carries)
+        carries = np.empty((job.strip_count, job.series_count, self._kernels.carry_size))
+        first_pass = settings._replace(carries=self._address(carries), answers=False)
+        self._run(self._kernels.decay, job, first_pass, self._kernels.decay_work)
+        self._kernels.chain(opens_group, carries)
         return carries
 
-    def _tree(self, columns: Triple) -> NDArray:
-        leaves = reduce_segments(columns, np.arange(0, self._job.length + 1, LEAF), self._order, self._threads)
+    def _tree(self, columns: Columns) -> NDArray:
+        leaves = self._kernels.walk(columns, np.arange(0, self._job.length + 1, LEAF), self._order, self._threads)
         tree = np.concatenate([leaves, leaves])
-        build_tree(tree)
+        self._kernels.build_tree(tree)
         return tree
 
     def _cuts(self, months: Months, rest: Time) -> NDArray:
@@ -248,7 +252,7 @@ def moving_statistics(
     shape = (rows.length, rows.width) if job.across else (rows.width, rows.length)
     results = [np.empty((len(rows.ys), *shape)) for _ in wanted]
     if rows.length and rows.width:
-        mover = _Mover(rows, on, job, threads)
+        mover = _Mover(rows, on, job, ONE_PREDICTOR_KERNELS, threads)
         settings = mover.settings(window)
         for i, y in enumerate(rows.ys):
             mover.answer((rows.x, y, rows.weights), settings, [(which, out[i]) for which, out in zip(wanted, results)])

@@ -78,6 +78,12 @@ class Scan(NamedTuple):
     tied: bool  # The same for their ends, and `back_steps`.
 
 
+class ScanLengths(NamedTuple):
+    steps: int  # Along the longer of the front and the back.
+    back_steps: int
+    results: int
+
+
 PLAN_WORK = 2 * POSITIONS_WORDS + WIDTH + 2 * _STEP_TABLE + 2 * ONE_LANE
 
 
@@ -217,8 +223,45 @@ def plan_times(batch: Batch, slide: Slide, results: int, plan: Plan) -> tuple[in
 
 
 @inline
+def plan_windows(batch: Batch, slide: Slide, results: int, plan: Plan) -> tuple[int, bool]:
+    """Plan windows of either kind. Returns as `plan_times` does."""
+    if slide.rows:
+        plan_rows(batch, slide, results, plan)
+        return IN_ORDER, False
+    return plan_times(batch, slide, results, plan)
+
+
+@inline
 def longest(ranges: Pointer) -> int:
     steps = 0
     for j in range(WIDTH):
         steps = max(steps, positions_of(ranges, j).last - positions_of(ranges, j).first)
     return steps
+
+
+@inline
+def scan_lengths(batch: Batch, plan: Plan, tied: bool) -> ScanLengths:
+    results = 0
+    for j in range(WIDTH):
+        results = max(results, lane_of(batch, j).length)
+    back_steps = longest(plan.backs) if tied else max(longest(plan.backs), results)
+    return ScanLengths(max(longest(plan.fronts), back_steps), back_steps, results)
+
+
+@inline
+def middle_of(batch: Batch, plan: Plan, j: int) -> tuple[int, int]:
+    """The positions of lane j's middle. It is empty unless the first is the lower."""
+    lane = lane_of(batch, j)
+    first = max(positions_of(plan.fronts, j).last, lane.group_first)
+    return first, min(plan.last_pivots[j], lane.group_last) if lane.length else first
+
+
+@inline
+def move_on(batch: Batch) -> int:
+    """Step each lane past what it has answered. Returns the most positions that any has left."""
+    remaining = 0
+    for j in range(WIDTH):
+        lane = lane_of(batch, j)
+        lane.first += lane.length
+        remaining = max(remaining, lane.strip_last - lane.first)
+    return remaining

@@ -24,8 +24,8 @@ from .._compile.structs import struct_at
 from .._compile.tuples import gather_tuple, lane_tuples
 from .._math.stacks import LANES_STATE, put
 from .._math.state import State, add_point, empty_state, merge
-from .lane_rows import positions_of, prefetch_ahead, read_lanes, row_in_lanes
-from .pivots import PLAN_WORK, Plan, Scan, Slide, longest, new_plan, plan_rows, plan_times
+from .lane_rows import prefetch_ahead, read_lanes, row_in_lanes
+from .pivots import PLAN_WORK, Plan, Scan, Slide, middle_of, move_on, new_plan, plan_windows, scan_lengths
 from .segment_tree import range_state
 from .strip_results import keep_state, write_results
 from .strips import BATCH_WORK, LANE_ROWS, MOST_STEPS, Batch, assign_lanes, lane_of, new_batch
@@ -103,23 +103,17 @@ def _answer_by_states(batch: Batch, scan: Scan, plan: Plan) -> None:
 def _middles(batch: Batch, slide: Slide, plan: Plan, middles: Pointer) -> Pointer:
     """The state of each lane's middle, as a table of one."""
     for j in range(WIDTH):
-        lane = lane_of(batch, j)
-        first = max(positions_of(plan.fronts, j).last, lane.group_first)
-        last = min(plan.last_pivots[j], lane.group_last) if lane.length else first
-        put(middles, j, WIDTH, range_state(batch.job, slide, lane.series, first, last))
+        first, last = middle_of(batch, plan, j)
+        put(middles, j, WIDTH, range_state(batch.job, slide, lane_of(batch, j).series, first, last))
     return lane_tuples(State, middles)
 
 
 @inline
 def _answer(batch: Batch, slide: Slide, plan: Plan, tied: bool) -> None:
     job = batch.job
-    results = 0
-    for j in range(WIDTH):
-        results = max(results, lane_of(batch, j).length)
-    back_length = longest(plan.backs) if tied else max(longest(plan.backs), results)
-    steps = max(longest(plan.fronts), back_length)
+    steps, back_steps, results = scan_lengths(batch, plan, tied)
     front = read_lanes(batch, plan.fronts, steps, _areas(batch).front_rows)
-    back = read_lanes(batch, plan.backs, back_length, _areas(batch).back_rows)
+    back = read_lanes(batch, plan.backs, back_steps, _areas(batch).back_rows)
     middles = _middles(batch, slide, plan, scratch(LANES_STATE, np.float64))
     scan = Scan(front, back, middles, steps, results, not slide.rows, tied)
     sums_suffice = (
@@ -128,17 +122,6 @@ def _answer(batch: Batch, slide: Slide, plan: Plan, tied: bool) -> None:
     if not (sums_suffice and answer_by_sums(batch, scan, plan, _areas(batch).suffixes)):
         _answer_by_states(batch, scan, plan)
     write_results(batch, results)
-
-
-@inline
-def _move_on(batch: Batch) -> int:
-    """Step each lane past what it has answered. Returns the most positions that any has left."""
-    remaining = 0
-    for j in range(WIDTH):
-        lane = lane_of(batch, j)
-        lane.first += lane.length
-        remaining = max(remaining, lane.strip_last - lane.first)
-    return remaining
 
 
 @kernel
@@ -151,14 +134,10 @@ def roll(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) ->
     for number in range(first, last):
         remaining = assign_lanes(batch, number)
         while remaining:
-            tied = False
-            if slide.rows:
-                plan_rows(batch, slide, remaining, plan)
-            else:
-                row, tied = plan_times(batch, slide, remaining, plan)
-                disorder = min(disorder, row)
+            row, tied = plan_windows(batch, slide, remaining, plan)
+            disorder = min(disorder, row)
             if disorder != IN_ORDER:  # Later batches are only searched for an earlier row to report.
                 break
             _answer(batch, slide, plan, tied)
-            remaining = _move_on(batch)
+            remaining = move_on(batch)
     return disorder

@@ -46,6 +46,7 @@ class Strip(NamedTuple):
 class Output(NamedTuple):
     statistic: int
     address: int
+    predictor: int = 0  # With several, which one's statistic this is.
 
 
 class Job(NamedTuple):

@@ -114,7 +114,7 @@ def _sums_of(middle: State) -> tuple[_Sums, Truth]:
 
 
 @inline
-def _next_shared_pivot(plan: Plan, step: int, steps: int) -> int:
+def next_shared_pivot(plan: Plan, step: int, steps: int) -> int:
     """The next step along the front at which all lanes have a pivot, or its end."""
     while step < steps and plan.front_pivots[step] != ALL:
         step += 1
@@ -130,7 +130,7 @@ def answer_by_sums(batch: Batch, scan: Scan, plan: Plan, stack: Pointer) -> bool
     prefix = _no_sums()
     start = 0
     while start < scan.results:  # From pivot to pivot, so that short windows' suffixes stay in the first-level cache.
-        end = scan.steps if scan.timed else _next_shared_pivot(plan, start, scan.steps)
+        end = scan.steps if scan.timed else next_shared_pivot(plan, start, scan.steps)
         suffix = middle if end == scan.steps else _no_sums()
         suffixes[end - start] = suffix
         for step in range(end - 1, start - 1, -1):

@@ -37,13 +37,15 @@ def buffer_floats(rows: int) -> int:
 
 
 @inline
+def buffers_floats(variables: int, rows: int) -> int:
+    """The buffers of all columns. Each is followed by the starts of its lanes."""
+    return (variables + 1) * (2 * buffer_floats(rows) + WIDTH)
+
+
+@inline
 def memory_floats(variables: int, rows: int) -> int:
     """The memory for a walk that reads at most `rows` rows in all."""
-    return (
-        workspace_floats(variables)
-        + WIDTH * state_size(variables)
-        + (variables + 1) * (WIDTH + 2 * buffer_floats(rows))
-    )
+    return workspace_floats(variables) + WIDTH * state_size(variables) + buffers_floats(variables, rows)
 
 
 @inline

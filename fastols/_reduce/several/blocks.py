@@ -13,7 +13,18 @@ from ..._compile.decorators import inline, routine
 from ..._compile.lane_arrays import LaneArray, as_lanes
 from ..._compile.lanes import ALL, WIDTH, Real, Truth, bits, lane, muladd, repeat, total, where
 from ..._compile.memory import advance, out_of_line, scratch, trailing_zeros
-from ..._math.factor import MEANS, ROW_FLOATS, add_point, clear, copy_where, merge, point_size, state_size, triangle_row
+from ..._math.factor import (
+    MEANS,
+    ROW_FLOATS,
+    add_point,
+    clear,
+    copy,
+    copy_where,
+    merge,
+    point_size,
+    state_size,
+    triangle_row,
+)
 from ..._math.plane import cross_product
 from ..._math.state import FLOOR, MISSING, WEIGHT, N, at_least, fast_two_sum
 from .sums import Tally, centre_stretch, guessed_columns, no_rows, stretch_column, sum_block
@@ -44,7 +55,7 @@ def _centre_on_a_row(work: Workspace) -> None:
     clear(guess, size)
     found = length <= 0.0
     for step in range(work.steps):
-        read_point(work, step, length, point)
+        read_point(work.columns, work.variables, step, length, point)
         usable = (point[WEIGHT] > 0.0) & (point[WEIGHT] < inf) & ~found
         if work.across:
             copy_where(usable, point, guess, size)
@@ -101,8 +112,8 @@ def _is_rounding(work: Workspace, squares: LaneArray, j: int, pivot: Real) -> Tr
 
 
 @inline
-def _factor(work: Workspace, weight: Real, squares: LaneArray) -> Real:
-    """Turn the products into their D and U, and the sums into means. Returns the share that survives cancellation."""
+def _factor(work: Workspace, weight: Real, squares: LaneArray) -> tuple[Real, Real]:
+    """Turn the products into their D and U, and the sums into means. Returns the shares of x and y that are left."""
     variables = work.variables
     padded = variables + 1
     products = as_lanes(work.products)
@@ -131,7 +142,7 @@ def _factor(work: Workspace, weight: Real, squares: LaneArray) -> Real:
             for k in range(i, variables):
                 below[k] = muladd(-factor, row[k], below[k])
             row[i] = factor
-    return where(x_share < y_share, x_share, y_share)
+    return x_share, y_share
 
 
 @inline
@@ -162,6 +173,22 @@ def _write_state(work: Workspace, tally: Tally, rows: Real) -> None:
             row[k] = _times_guess(guess, variables, factored, j + 1, k) + triangle_row(guess, variables, j)[k]
 
 
+@inline
+def _improve_slopes(work: Workspace, changes: LaneArray) -> None:
+    """Move the guess to the block's means and slopes. Predictors that needed no guess go on costing none."""
+    last = work.variables - 1
+    guess = as_lanes(work.guess)
+    copy(as_lanes(work.result), guess, point_size(work.variables))
+    for j in range(last - 1, -1, -1):
+        factored = advance(as_lanes(work.products), j * (last + 2))
+        change = factored[last]
+        for k in range(j + 1, last):
+            change = muladd(-factored[k], changes[k], change)
+        changes[j] = change
+        row = triangle_row(guess, work.variables, j)
+        row[last] = row[last] + change
+
+
 @routine
 def _row_by_row(work: Workspace, chosen: Truth) -> None:
     """Rotations cope with what sums can't: infinities, negative weights, extreme squares, too few rows."""
@@ -171,7 +198,7 @@ def _row_by_row(work: Workspace, chosen: Truth) -> None:
     result = as_lanes(work.result)
     clear(states, size)
     for step in range(work.steps):
-        read_point(work, step, as_lanes(work.lengths)[0], as_lanes(work.point))
+        read_point(work.columns, work.variables, step, as_lanes(work.lengths)[0], as_lanes(work.point))
         add_point(states, as_lanes(work.point), work.variables)
     if work.across:
         copy_where(chosen, states, result, size)
@@ -201,6 +228,7 @@ def reduce_block(work: Workspace) -> None:
     state = as_lanes(work.result)
     squares = as_lanes(scratch(ROW_FLOATS, np.float64))
     rows = as_lanes(work.lengths)[0]
+    least_share = _LEAST_SHARE_ACROSS if work.across else _LEAST_SHARE_ALONG
     inherited = guessed_columns(work) != 0
     _centre_on_a_row(work)
     if not work.across:
@@ -210,10 +238,10 @@ def reduce_block(work: Workspace) -> None:
         tally = sum_block(work)
         if not work.across:
             tally = _add_up_lanes(work, tally)
-        share = _factor(work, tally.weight, squares)
+        x_share, y_share = _factor(work, tally.weight, squares)
         _write_state(work, tally, rows)
 
-        settled = share >= (_LEAST_SHARE_ACROSS if work.across else _LEAST_SHARE_ALONG)
+        settled = (x_share >= least_share) & (y_share >= least_share)
         too_few = (tally.n > 0.0) & (tally.n <= float(variables))
         strange = too_few | (tally.lowest_weight < 0.0) | ~(tally.weight < inf)
         misled = tally.n < 0.0
@@ -226,6 +254,8 @@ def reduce_block(work: Workspace) -> None:
             break
         if inherited and not attempt and bits(misled):  # A U that did worse than none has spoilt the means too.
             clear(advance(guess, point_size(variables)), state_size(variables) - point_size(variables))
+        elif not work.across and bits(x_share >= least_share):
+            _improve_slopes(work, squares)
         else:
             copy_where(~(settled | strange), state, guess, state_size(variables))
     if bits(strange | ~settled):

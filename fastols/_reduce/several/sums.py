@@ -15,9 +15,7 @@ from ..._compile.lanes import WIDTH, Real, bits, gather, load, muladd, repeat, s
 from ..._compile.memory import advance, out_of_line, pointer, prefetch, scratch
 from ..._compile.structs import struct_at
 from ..._math.factor import MEANS, clear, triangle_row
-from .workspace import PITCH, STRETCH, BlockColumn, Workspace, low_at, values_at
-
-_WIDE = 12  # With more columns than this, only half a stretch fits the first-level cache.
+from .workspace import PITCH, STRETCH, BlockColumn, Workspace, gap_at, values_at
 
 
 class Tally(NamedTuple):
@@ -44,14 +42,14 @@ def _centre_column(column: BlockColumn, first: int, steps: int, gap: int, centre
         for i in range(steps):
             step = first + i * gap
             prefetch(column.ahead + step * column.ahead_step)
-            out[i] = ((values_at(column, step) - high) + low_at(column, step)) - low
+            out[i] = gap_at(column, step, centre)
             size = size + abs(out[i])
         return size
     # The two common cases get loops of their own, with all that they need in registers.
     values = advance(pointer(column.values, np.float64), first * column.step)
     stride = gap * column.step
     ahead = column.ahead + first * column.ahead_step
-    ahead_step = column.ahead_step
+    ahead_step = column.ahead_step >> 1  # `add_products` prefetches the second half.
     if column.lane_starts:
         starts = scratch(WIDTH, np.int64)
         for j in range(WIDTH):
@@ -153,13 +151,25 @@ def _substitute(work: Workspace, steps: int, k: int) -> None:
         out[0], out[1], out[2], out[3] = a, b, c, d
 
 
+@inline
+def _second_half(work: Workspace, k: int, first: int, steps: int) -> tuple[int, int]:
+    """What centring left to prefetch of column k, and the bytes to move on at each step."""
+    column = struct_at(BlockColumn, work.columns, k if k < work.variables else work.variables)
+    return column.ahead + (first + (steps >> 1)) * column.ahead_step, column.ahead_step >> 1
+
+
 @routine
-def add_products(stretch: LaneArray, variables: int, steps: int, products: LaneArray, sums: LaneArray) -> None:
+def add_products(work: Workspace, first: int, steps: int) -> None:
     """Two columns against two at a time: four sums, whose terms take four loads, fill the registers of AVX2.
 
-    `sums` gains each column's products with the one after the last.
+    Each of these loops also prefetches half a column, so that memory is busy during the arithmetic.
     """
     out_of_line()
+    variables = work.variables
+    stretch = as_lanes(work.stretch)
+    products = as_lanes(work.products)
+    sums = as_lanes(work.sums)
+    loops = 0
     padded = variables + 1
     roots = advance(stretch, variables * PITCH)
     for j in range(0, variables, 2):
@@ -168,7 +178,10 @@ def add_products(stretch: LaneArray, variables: int, steps: int, products: LaneA
         upper = advance(products, j * padded)
         lower = advance(upper, padded)
         aa = ab = bb = sum_a = sum_b = repeat(0.0)
+        ahead, ahead_step = _second_half(work, loops, first, steps)
+        loops += 1
         for i in range(steps):
+            prefetch(ahead + i * ahead_step)
             aa = muladd(a[i], a[i], aa)
             ab = muladd(a[i], b[i], ab)
             bb = muladd(b[i], b[i], bb)
@@ -183,7 +196,10 @@ def add_products(stretch: LaneArray, variables: int, steps: int, products: LaneA
             c = advance(stretch, k * PITCH)
             d = advance(c, PITCH)
             ac = ad = bc = bd = repeat(0.0)
+            ahead, ahead_step = _second_half(work, loops, first, steps)
+            loops += 1
             for i in range(steps):
+                prefetch(ahead + i * ahead_step)
                 ac = muladd(a[i], c[i], ac)
                 ad = muladd(a[i], d[i], ad)
                 bc = muladd(b[i], c[i], bc)
@@ -218,13 +234,12 @@ def sum_block(work: Workspace) -> Tally:
     padded = variables + 1
     clear(as_lanes(work.products), padded * (padded + 2))  # The three lie in a row.
     guessed = guessed_columns(work)
-    stretch = STRETCH if variables <= _WIDE else STRETCH // 2
     tally = no_rows()
-    for first in range(0, work.steps, stretch):
-        steps = stretch if first + stretch < work.steps else work.steps - first
+    for first in range(0, work.steps, STRETCH):
+        steps = STRETCH if first + STRETCH < work.steps else work.steps - first
         tally = centre_stretch(work, first, steps, 1, tally)
         for k in range(1, variables):
             if guessed >> k & 1:
                 _substitute(work, steps, k)
-        add_products(as_lanes(work.stretch), variables, steps, as_lanes(work.products), as_lanes(work.sums))
+        add_products(work, first, steps)
     return tally

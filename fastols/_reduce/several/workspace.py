@@ -112,13 +112,19 @@ def low_at(column: BlockColumn, step: int) -> Real:
     return where(low == low, low, 0.0)  # That of an infinity must not make it a missing value.
 
 
+@inline
+def gap_at(column: BlockColumn, step: int, centre: LaneArray) -> Real:
+    """How far the values lie from centre[0] + centre[1], to their last digit."""
+    return ((values_at(column, step) - centre[0]) + low_at(column, step)) - centre[1]
+
+
 @routine
-def read_point(work: Workspace, step: int, length: Real, point: LaneArray) -> None:
-    """One step of the block, as points."""
+def read_point(columns: int, variables: int, step: int, length: Real, point: LaneArray) -> None:
+    """One step of a block's columns, as points. Each lane has `length` rows."""
     out_of_line()
-    for k in range(work.variables):
-        column = struct_at(BlockColumn, work.columns, k)
+    for k in range(variables):
+        column = struct_at(BlockColumn, columns, k)
         point[MEANS + 2 * k] = values_at(column, step)
         point[MEANS + 2 * k + 1] = low_at(column, step)
-    weights = struct_at(BlockColumn, work.columns, work.variables)
-    weigh_row(point, work.variables, values_at(weights, step) if weights.values else repeat(1.0), length > float(step))
+    weights = struct_at(BlockColumn, columns, variables)
+    weigh_row(point, variables, values_at(weights, step) if weights.values else repeat(1.0), length > float(step))
