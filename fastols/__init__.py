@@ -8,8 +8,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import _old_pickles
+
 __version__ = "0.2.0"
 __all__ = ["Accumulator", "Fit", "WindowFits", "ewm", "expanding", "fit", "linregress", "merge", "rolling"]
+
+_old_pickles.install()
 
 if TYPE_CHECKING:
     from ._accumulator import Accumulator, merge

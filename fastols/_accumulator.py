@@ -21,10 +21,12 @@ from ._sources.dispatch import open_source
 from ._sources.moments import table_from_moments
 from ._states.model import Model
 from ._states.table import StateTable
-from ._storage import archive
+from ._storage import archive, pickles
+from ._storage import format as saved_format
 from ._types import Axis, ColumnLike, Data, DurationLike, Floats, Integers, NanPolicy
 
 
+@pickles.public
 class Accumulator:
     """The state of all rows seen so far. Any split of the rows, merged in any order, gives their fit.
 
@@ -176,12 +178,16 @@ class Accumulator:
 
     @classmethod
     def _holding(cls, options: Options, table: StateTable | None) -> Self:
+        """The pickles of version 0.1.0 call this by name."""
         accumulator = cls()
         accumulator._options = options
         return accumulator if table is None else accumulator._add(table, 1)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._holding, (self._options, self._contents())
+    def __getstate__(self) -> pickles.Pickled:
+        return saved_format.pack(self._options, self._contents())
+
+    def __setstate__(self, pickled: pickles.Pickled) -> None:
+        vars(self).update(vars(Accumulator._holding(*pickles.unpack(pickled))))
 
     @classmethod
     def from_moments(
@@ -225,7 +231,7 @@ class Accumulator:
         """`formula` of the states, with x in units of `per`."""
         states, _, metadata = self._whole()
         s = State(*np.moveaxis(states, -1, 0))
-        unit = self._options.unit(metadata.x_kind)
+        unit = self._options.unit(metadata.x_kind, metadata.calendar)
         with np.errstate(all="ignore"):
             value = formula(s._replace(x=s.x / unit, sxx=s.sxx / unit / unit, slope=s.slope * unit))
         return value if value.ndim else value.item()

@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, NDArray
 from scipy.special.cython_special import stdtr  # For one value, three times as fast as the ufunc.
 
-from ._columns.convert import refuse_gpu
+from ._columns.libraries import refuse_gpu
 from ._columns.options import Options, one_of
 from ._columns.request import Request
 from ._compile.pool import thread_count

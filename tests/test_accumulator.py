@@ -8,7 +8,7 @@ import os
 import pickle
 import zipfile
 from decimal import Decimal
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -272,8 +272,8 @@ def test_an_empty_accumulator_saves_its_options(tmp_path):
 
 def test_a_save_that_fails_leaves_the_old_file(tmp_path):
     holding(X, Y).save(tmp_path / "state")
-    with pytest.raises(TypeError, match="cannot save a key of type Interval"):
-        holding(X, Y, by=pd.cut(X, 2)).save(tmp_path / "state")
+    with pytest.raises(TypeError, match="cannot save a key of type PurePosixPath"):
+        holding(X, Y, by=[PurePosixPath("a")] * 60).save(tmp_path / "state")
     assert os.listdir(tmp_path) == ["state"] and Accumulator.load(tmp_path / "state").n == 60
     with pytest.raises(FileNotFoundError, match="nowhere.state"):
         holding(X, Y).save(tmp_path / "nowhere" / "state")
@@ -326,8 +326,8 @@ def rewritten(path, member, change):
 
 
 def test_a_newer_file_is_refused(tmp_path):
-    path = rewritten(tmp_path / "new.state", "header.json", lambda old: json.dumps(json.loads(old) | {"version": 2}))
-    with pytest.raises(ValueError, match="new.state has format version 2"):
+    path = rewritten(tmp_path / "new.state", "header.json", lambda old: json.dumps(json.loads(old) | {"version": 3}))
+    with pytest.raises(ValueError, match="new.state has format version 3"):
         Accumulator.load(path)
 
 

@@ -222,7 +222,7 @@ def test_two_levels_give_the_pooled_t_test(x):
         (pd.Categorical(SIDES, ["Right", "Left"]), ("Right", "Left")),
         (pd.Categorical(SIDES, ["Right", "Middle", "Left"]), ("Right", "Left")),
         (pl.Series(SIDES, dtype=pl.Enum(["Right", "Left"])), ("Right", "Left")),
-        (pd.Categorical([6, 4, 4, 6]), (4, 6)),
+        (pd.Categorical([1, 0, 0, 1]), (0, 1)),
         ([True, False, False, True], (False, True)),
     ],
 )
@@ -250,7 +250,7 @@ def test_levels_coded_a_slice_at_a_time(monkeypatch, convert, start):
     y = rng.normal(size=len(x))
     fit = fastols.fit(convert(x), y)
     assert_exact(fit, [None if level is None else fit.levels.index(level) for level in x], y)
-    with pytest.raises(ValueError, match="4 levels.*by="):
+    with pytest.raises(ValueError, match="4 levels.*anova"):
         fastols.fit(convert([*x, "c", *x, "d"]), [*y, 0, *y, 0])
 
 
@@ -341,7 +341,7 @@ ZONED, NAIVE = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC), datetime.date
         ({"x": set(K)}, TypeError, "found set"),
         ({"x": [10**400, *K[1:].tolist()]}, ValueError, "out of range"),
         ({"x": [Fraction(10**400), *K[1:].tolist()]}, ValueError, "out of range"),
-        ({"x": list("abcde")}, ValueError, "5 levels.*by="),
+        ({"x": list("abcde")}, ValueError, "5 levels.*anova"),
         ({"x": K[:4]}, ValueError, "x has 4 rows, y has 5 rows"),
         ({"x": K[:1]}, ValueError, "x has 1 rows"),
         ({"weights": np.ones(4)}, ValueError, "weights has 4 rows"),

@@ -110,7 +110,8 @@ def read_arrow(source: Any) -> Column | Text | None:
         convert = (readers.widen_decimal, "uint32") if bits > 64 else (readers.widen_ticks, f"int{bits}")
         column, size = _model(PAIR)._replace(convert=convert, factor=Fraction(10) ** -scale), bits // 8
     elif code in _NARROW_TIMES:
-        column, size = _model(_DTYPES[code])._replace(convert=(readers.widen_ticks, "int32")), 4
+        reader = readers.widen_days if code == "tdD" else readers.widen_ticks
+        column, size = _model(_DTYPES[code])._replace(convert=(reader, "int32")), 4
     elif code in _DTYPES:
         column, size = _model(_DTYPES[code]), _DTYPES[code].itemsize
     else:

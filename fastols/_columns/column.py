@@ -47,6 +47,7 @@ class Column(NamedTuple):
     masked: int = reading.NO_MASK
     zone: str | None = None
     null: int = UNFORESEEN_WORD
+    calendar: str | None = None  # For dates that are not in the real calendar, its name in cftime.
 
 
 def gatherer(size: int) -> Reader:
@@ -54,11 +55,12 @@ def gatherer(size: int) -> Reader:
 
 
 def items_of(array: NDArray) -> Items:
-    gather = (
-        gatherer(array.itemsize)
-        if array.dtype.isnative
-        else (readers.gather_swapped, f"uint{8 * min(array.itemsize, 8)}")
-    )
+    if array.dtype.kind == "b":
+        gather: Reader = (readers.gather_booleans, "uint8")
+    elif array.dtype.isnative:
+        gather = gatherer(array.itemsize)
+    else:
+        gather = (readers.gather_swapped, f"uint{8 * min(array.itemsize, 8)}")
     return Items(address_of(array), array.strides, array.itemsize, gather, array)
 
 
@@ -68,7 +70,9 @@ def converter(dtype: np.dtype) -> tuple[Reader | None, Fraction | int]:
     if dtype.kind in "mM":
         unit, count = np.datetime_data(dtype)
         factor = NANOSECONDS[unit] * count
-        return (readers.widen_nanoseconds if factor == 1 else readers.widen_ticks, "int64"), factor
+        if factor == 1:
+            return (readers.widen_nanoseconds, "int64"), factor
+        return (readers.widen_dates if dtype.kind == "M" else readers.widen_ticks, "int64"), factor
     if dtype == np.float64:
         return None, 1
     if dtype == PAIR:
@@ -86,6 +90,11 @@ def array_column(array: NDArray, missing: NDArray | None = None, zone: str | Non
     mask, masked = (None, reading.NO_MASK) if missing is None else (items_of(missing), 1)
     null = readers.NOT_A_TIME if dtype.kind in "mM" else UNFORESEEN_WORD
     return Column(array.shape, dtype, items_of(array), *converter(dtype), mask, masked, zone, null)
+
+
+def with_infinite_dates(column: Any) -> Column:
+    """Nanoseconds whose largest counts are infinite. Elsewhere those are the real dates of 1677 and 2262."""
+    return column._replace(convert=(readers.widen_dates, "int64"))
 
 
 def bit_column(values: NDArray, present: NDArray, length: int) -> Column:

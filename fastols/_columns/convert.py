@@ -1,72 +1,118 @@
-"""Any array-like as `Values`, and those as numbers or as keys."""
+"""Any array-like as `Values`, and those as numbers or as keys. Every path reads its columns through here."""
 
-import functools
+import array
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .column import PAIR, Column
-from .libraries import from_pandas, from_polars, from_pyarrow
+from .._extras import require
+from .calendars import from_cftime
+from .column import PAIR, Column, viewed
+from .libraries import library_of, refuse_gpu
+from .pandas_columns import from_pandas
+from .polars_columns import from_polars
+from .pyarrow_columns import arrow_objects, from_pyarrow
 from .scalars import typed
+from .stacking import stacked
+from .tables import column_at, is_frame, known_names
 from .values import Objects, Values, from_array, from_sequence, numeric_column
 
 _READERS = {"pandas": from_pandas, "polars": from_polars, "pyarrow": from_pyarrow}
 
 
-@functools.lru_cache(256)
-def _library_of_class(cls: type) -> str:
-    packages = [kind.__module__.partition(".")[0] for kind in cls.__mro__]
-    return next((name for name in packages if name in (*_READERS, "xarray", "torch")), packages[0])
+def _unwrapped(value: Any) -> Any:
+    """What a wrapper holds, in a form that has a reader. `np.asarray` would drop its masks, zones or categories."""
+    library = library_of(value)
+    if library == "xarray":
+        return _unwrapped(value.data)
+    if library == "dask":
+        return value.compute()
+    if library == "narwhals":
+        return value.to_native()
+    if library in (*_READERS, "numpy", "builtins"):
+        return value
+    refuse_gpu(value)
+    if library == "torch":
+        return value.detach().numpy()
+    if hasattr(type(value), "__arrow_c_stream__") or hasattr(type(value), "__arrow_c_array__"):
+        pyarrow = require("pyarrow", f"reading a {type(value).__name__}")
+        is_stream = hasattr(type(value), "__arrow_c_stream__")
+        return pyarrow.chunked_array(value) if is_stream else pyarrow.array(value)
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, array.array) else value
 
 
-def library_of(value: Any) -> str:
-    """The top-level package that defines the value's class, or the array library that it derives from."""
-    return _library_of_class(value.__class__)
+def _is_homogeneous(frame: Any) -> bool:
+    """Whether NumPy's view of a frame has all of its meaning: plain floats, or one plain dtype without gaps."""
+    library = library_of(frame)
+    if library == "pandas":
+        dtypes = set(frame.dtypes.values)
+        plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        return plain and (len(dtypes) == 1 or all(dtype.kind == "f" for dtype in dtypes))
+    if library == "polars":
+        return all(dtype.is_float() for dtype in set(frame.dtypes))
+    return False
 
 
-def is_on_gpu(value: Any) -> bool:
-    if library_of(value) == "torch":
-        return value.is_cuda
-    try:  # JAX's arrays have the attribute in their class, and raise from it on the host.
-        return hasattr(type(value), "__cuda_array_interface__") and hasattr(value, "__cuda_array_interface__")
-    except RuntimeError:
-        return False
+def _kind(column: Column) -> str:
+    if column.dtype.kind != "M":
+        return "durations" if column.dtype.kind == "m" else "numbers"
+    return "dates with a time zone" if column.zone else f"{column.calendar} dates" if column.calendar else "dates"
 
 
-def refuse_gpu(value: Any) -> None:
-    if is_on_gpu(value):
-        raise TypeError("only fit and Accumulator.update take arrays on a GPU: copy this one to the host yourself")
-
-
-def is_scalar(value: Any) -> bool:
-    """Whether this is one value and not a column. Unlike `np.ndim`, it converts nothing."""
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
+def _from_frame(frame: Any) -> Values:
+    length, width = frame.shape
+    if width == 1:
+        values = as_values(column_at(frame, 0))
+        column = as_column(values)
+        return values if column is None else viewed(column, (length, 1), [0, None])
+    if not width or _is_homogeneous(frame):
+        return from_array(np.asarray(frame))
+    columns = []
+    for position, name in enumerate(known_names(frame)):
+        column = as_column(as_values(column_at(frame, position)))
+        if column is None:
+            raise TypeError(f"the frame's column {name!r} holds text or categories: select only its numbers")
+        columns.append(column)
+        kind, first_kind = _kind(column), _kind(columns[0])
+        if kind != first_kind:
+            raise TypeError(f"the frame's column {name!r} holds {kind}, but its first holds {first_kind}")
+    return stacked(columns)
 
 
 def as_values(value: Any) -> Values:
     if type(value) is np.ndarray:
         return from_array(value)
-    if isinstance(value, np.ndarray):
-        mask = None if value.dtype.names else getattr(value, "mask", None)
-        return from_array(np.asarray(value), mask if isinstance(mask, np.ndarray) else None)
+    if isinstance(value, Column):  # A source has read it already.
+        return value
+    value = _unwrapped(value)
     if isinstance(value, list | tuple):
         return from_sequence(value)
     library = library_of(value)
     if library in _READERS and hasattr(value, "__len__"):
-        return _READERS[library](value)
-    if library == "xarray":
-        return as_values(value.data)
-    refuse_gpu(value)
-    if library == "torch":
-        return from_array(value.detach().numpy())
-    if hasattr(value, "__iter__") and not hasattr(value, "__len__"):
+        return _from_frame(value) if is_frame(value) else _READERS[library](value)
+    if hasattr(value, "__iter__") and not hasattr(value, "__len__") and not hasattr(value, "__array__"):
         raise TypeError(f"expected an array or a list, found a {type(value).__name__}: pass chunks to Accumulator")
-    return from_array(np.asarray(value))
+    array = np.asanyarray(value)  # Unlike `asarray`, it keeps the mask that a netCDF variable, say, comes with.
+    mask = None if array.dtype.names else getattr(array, "mask", None)
+    return from_array(np.asarray(array), mask if isinstance(mask, np.ndarray) else None)
+
+
+def _objects_of(column: Any) -> list[Any]:
+    library = library_of(column)
+    if library == "pyarrow":
+        return arrow_objects(column)
+    if library == "polars":
+        return column.to_list()
+    return (column if library == "pandas" else np.asanyarray(column)).tolist()
 
 
 def as_keys(value: Any) -> Values:
     """As `as_values`, for grouping. Kernels cannot number decimals, or half and long floats: those become objects."""
-    if isinstance(value, np.ndarray) and value.shape[1:] == (1,):
+    value = value if type(value) is np.ndarray else _unwrapped(value)
+    if is_frame(value) and value.shape[1] == 1:
+        value = column_at(value, 0)
+    elif isinstance(value, np.ndarray) and value.shape[1:] == (1,):
         value = value[:, 0]
     values = as_values(value)
     if isinstance(values, Objects) and values.shape[1:] == (1,):
@@ -74,8 +120,7 @@ def as_keys(value: Any) -> Values:
     if not isinstance(values, Column) or len(values.shape) != 1:
         return values
     if values.dtype == PAIR or (values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)):
-        methods = (getattr(value, name, None) for name in ("to_pylist", "to_list", "tolist"))
-        return from_sequence(next(filter(None, methods), lambda: np.asarray(value).tolist())())
+        return from_sequence(_objects_of(value))
     return values
 
 
@@ -86,7 +131,12 @@ def as_column(values: Values) -> Column | None:
     if not isinstance(values, Objects) or any(isinstance(item, str | bytes) for item in values.items.flat[:16]):
         return None
     labels = typed(values.items.ravel().tolist())
-    if labels.family() in ("text", "bytes"):
+    family = labels.family()
+    if family in ("text", "bytes", "Interval"):
         return None
     missing = None if labels.missing is None else labels.missing.reshape(values.shape)
-    return numeric_column(labels.values.reshape(values.shape), missing, labels.zone)
+    if family != "cftime":
+        return numeric_column(labels.values.reshape(values.shape), missing, labels.zone)
+    dates = np.full(values.shape, np.datetime64("NaT", "us"))
+    dates[np.ones(values.shape, bool) if missing is None else ~missing], calendar = from_cftime(labels.present())
+    return numeric_column(dates)._replace(calendar=calendar)

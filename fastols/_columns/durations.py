@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .calendars import DAY, MEAN_YEAR
 from .column import NANOSECONDS
 
 _SPELLINGS = {
@@ -28,9 +29,6 @@ _TERM = re.compile(r"\s*(\d+\.?\d*|\.\d+)?\s*([A-Za-zµ]+)\s*")
 # To some libraries these are minutes and milliseconds, and to pandas they are months.
 _AMBIGUOUS = re.compile(r"m|M[sSeE]?")
 
-DAY = NANOSECONDS["D"]
-MEAN_YEAR = Fraction(1461, 4) * DAY  # 365.25 days.
-
 
 class Duration(NamedTuple):
     """`nanoseconds` includes the `years`, at their mean length. Calendar `months` come on top of it."""
@@ -39,6 +37,7 @@ class Duration(NamedTuple):
     text: str
     years: Fraction = Fraction(0)
     months: int = 0
+    days: int = 0  # Beside months, the whole days and weeks among the nanoseconds. They follow the clock's changes.
 
     def length(self, year: Fraction) -> Fraction:
         """In nanoseconds, in a calendar whose years have this many."""
@@ -97,7 +96,8 @@ def as_duration(value: Any, name: str, calendar: bool = False) -> Duration:
     if calendar:
         if months.denominator != 1:
             raise ValueError(f"{name}={value!r} is not a whole number of months: write it in days, as {in_days}")
-        return Duration(fixed, str(value), months=int(months))
+        days = sum(count * _FIXED_UNITS[unit] // DAY for count, unit in terms if _FIXED_UNITS.get(unit, 0) >= DAY)
+        return Duration(fixed, str(value), months=int(months), days=days if months else 0)
     if any(0 < _MONTHS_IN.get(unit, 0) < 12 for _, unit in terms):
         raise ValueError(f"{name}={value!r} has no fixed length, as months differ: for their mean, write {in_days}")
     return Duration(mean_length, str(value), years=months / 12)

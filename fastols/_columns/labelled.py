@@ -1,4 +1,4 @@
-"""xarray in: plain arrays with their dimensions lined up, and the labels to put back on results."""
+"""The labels that results get back: the dimensions and coordinates of xarray input, or of a frame's columns."""
 
 import sys
 from typing import Any, NamedTuple
@@ -6,45 +6,99 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .labels import objects
+from .pairing import AxisLabels, Index, rank_of
+from .scalars import zone_name
+
 
 class Coordinate(NamedTuple):
     dims: tuple[str, ...]
-    values: NDArray
+    values: NDArray  # Zoned dates are in UTC. A stacked dimension has positions here, and its labels in its levels.
     attrs: dict[str, Any]
+    zone: str | None = None
+    levels: tuple[str, ...] = ()  # For a stacked dimension, the coordinates that make up its MultiIndex.
+
+
+def same_labels(a: NDArray, b: NDArray) -> bool:
+    if a.shape != b.shape or (a.dtype.kind in "mM") != (b.dtype.kind in "mM"):
+        return False
+    return bool(np.all((a == b) | ((a != a) & (b != b))))
 
 
 class Dimensions(NamedTuple):
     axis: str  # The fitted dimension.
     others: tuple[str, ...]
     coordinates: dict[str, Coordinate]
+    from_xarray: bool = True  # If not, the labels are a frame's, and fields stay NumPy arrays.
 
     def without_axis(self) -> "Dimensions":
         kept = {name: coordinate for name, coordinate in self.coordinates.items() if self.axis not in coordinate.dims}
         return self._replace(coordinates=kept)
 
+    def labels_along(self, dim: str) -> dict[str, NDArray]:
+        """What tells a dimension's places apart: its index, or else any coordinates that lie along it."""
+        index = self.coordinates.get(dim)
+        if index and not index.levels:
+            return {"": index.values}
+        return {name: c.values for name, c in self.coordinates.items() if c.dims == (dim,) and name != dim}
+
     def agrees_with(self, other: "Dimensions") -> bool:
-        indexes = [(self.coordinates.get(name), other.coordinates.get(name)) for name in self.others]
-        return self.others == other.others and all(np.array_equal(a.values, b.values) for a, b in indexes if a and b)
+        named = self.from_xarray and other.from_xarray
+        if self.others != other.others if named else len(self.others) != len(other.others):
+            return False
+        pairs = zip(map(self.labels_along, self.others), map(other.labels_along, other.others))
+        return all(same_labels(a[name], b[name]) for a, b in pairs for name in a.keys() & b.keys())
+
+
+def index_coordinate(dim: str, index: Index, attrs: dict[str, Any] | None = None) -> Coordinate:
+    """A copy of the labels, which results may then keep."""
+    zone = zone_name(getattr(index, "tz", None))
+    if isinstance(index, list):
+        values = objects(index)
+    else:
+        values = (index.tz_convert(None) if zone else index).to_numpy(copy=True)
+    return Coordinate((dim,), values, attrs or {}, zone)
+
+
+def frame_dimensions(labels: AxisLabels, axis: int, rank: int, name: str) -> Dimensions | None:
+    """Dimensions for the labels of a frame's series. `name` is for the last dimension that has any."""
+    others = [position for position in range(rank) if position != axis]
+    labelled = [position for position in others if position in labels]
+    if not labelled:
+        return None
+    dims = {position: f"dim_{i}" for i, position in enumerate(others)} | {labelled[-1]: name}
+    coordinates = {dims[position]: index_coordinate(dims[position], labels[position]) for position in labelled}
+    return Dimensions("index", tuple(dims.values()), coordinates, from_xarray=False)
 
 
 def has_dimensions(columns: list[Any]) -> bool:
     """Whether labels name every dimension. A labelled x beside a plain cube is only a column of values."""
     labelled = sys.modules["xarray"].DataArray
     dims = {dim for column in columns if isinstance(column, labelled) for dim in column.dims}
-    return len(dims) >= max(1, *(_rank(column) for column in columns))
+    return len(dims) >= max(1, *map(rank_of, columns))
 
 
-def _rank(column: Any) -> int:
-    if isinstance(column, list | tuple):
-        return 1 + (_rank(column[0]) if column else 0)
-    return len(getattr(column, "shape", ()))
+def _coordinate(array: Any, name: str, fitted: str) -> Coordinate:
+    variable = array.coords.variables[name]
+    attrs = dict(variable.attrs)
+    if variable.chunks and fitted in variable.dims:  # Only windows and predictions keep it, so it stays lazy.
+        return Coordinate(variable.dims, variable.data, attrs)
+    if variable.ndim != 1:
+        return Coordinate(variable.dims, np.array(variable.to_numpy()), attrs)
+    levels = array.xindexes.get_all_coords(name) if name in array.xindexes else ()
+    if len(levels) > 1 and name in variable.dims:
+        stacked = tuple(level for level in levels if level != name)
+        return Coordinate(variable.dims, np.arange(variable.size), attrs, levels=stacked)
+    return index_coordinate(variable.dims[0], variable.to_index(), attrs)
 
 
-def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[Any], int | None, Dimensions]:
-    """Columns are x, weights, on, the ys, then `key_count` keys. Arrays stay lazy, and are never copied."""
+def strip_labels(columns: list[Any], leading: list[Any], axis: Any) -> tuple[list[Any], int, Dimensions, AxisLabels]:
+    """Plain arrays with their dimensions lined up, the fitted axis, and their labels. Arrays stay lazy and uncopied.
+
+    `leading` has the same columns, with those first whose order of dimensions the results should take.
+    """
     xarray = sys.modules["xarray"]
-    order = [*range(3, len(columns) - key_count), *range(3), *range(len(columns) - key_count, len(columns))]
-    arrays = [columns[i] for i in order if isinstance(columns[i], xarray.DataArray)]
+    arrays = [column for column in leading if isinstance(column, xarray.DataArray)]
     try:
         xarray.align(*arrays, join="exact", copy=False)
     except ValueError as error:
@@ -54,26 +108,20 @@ def strip_labels(columns: list[Any], axis: Any, key_count: int) -> tuple[list[An
         raise ValueError(f"fastols fits one predictor; for one fit per slice, pass axis= one of {dims}")
     if isinstance(axis, bool | float) or axis not in (None, *dims, *range(-len(dims), len(dims))):
         raise ValueError(f"axis={axis!r} is none of the dimensions {dims}")
-    name = axis if axis in dims else dims[axis or 0]
-    coordinates = {
-        key: Coordinate(
-            coordinate.dims,
-            coordinate.data if coordinate.chunks and name in coordinate.dims else coordinate.to_numpy(),
-            dict(coordinate.attrs),
-        )
-        for array in arrays[::-1]
-        for key, coordinate in array.coords.items()
+    fitted = axis if axis in dims else dims[axis or 0]
+    owners = {name: array for array in arrays[::-1] for name in array.coords}
+    coordinates = {name: _coordinate(array, name, fitted) for name, array in owners.items()}
+    indexes = {
+        dims.index(dim): owners[dim].indexes[dim] for dim in dims if dim in owners and dim in owners[dim].xindexes
     }
-    if columns[0] is None and name in coordinates:
-        raise ValueError(f"x=None counts positions, but {name!r} has a coordinate: pass it, as in fit(y[{name!r}], y)")
 
     def plain(column: Any) -> Any:
         if not isinstance(column, xarray.DataArray):
             return column
-        if column.dims == (name,):
+        if column.dims == (fitted,):
             return column.data
         lined_up = column.transpose(*dims, missing_dims="ignore").data
         return lined_up[tuple(slice(None) if dim in column.dims else None for dim in dims)]
 
-    others = tuple(dim for dim in dims if dim != name)
-    return [plain(column) for column in columns], dims.index(name), Dimensions(name, others, coordinates)
+    others = tuple(dim for dim in dims if dim != fitted)
+    return [plain(column) for column in columns], dims.index(fitted), Dimensions(fitted, others, coordinates), indexes

@@ -26,6 +26,8 @@ def family_of(kind: type) -> str:
     """Values of one family can be compared with each other. Any other type is a family of its own."""
     if kind.__name__ == "Period":  # pandas' periods stand for their first instant.
         return "dates"
+    if kind.__module__.startswith("cftime"):
+        return "cftime"
     return next((name for name, kinds in _FAMILIES.items() if issubclass(kind, kinds)), kind.__name__)
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._wording import option, terms
+from .calendars import year_length
 from .durations import SECOND, Duration, as_duration
 
 
@@ -43,10 +44,10 @@ class Options(NamedTuple):
         """The options, whichever way `per` was spelt."""
         return self.intercept, (self.per or SECOND).nanoseconds, self.nan_policy
 
-    def unit(self, x_kind: str | None) -> float:
+    def unit(self, x_kind: str | None, calendar: str | None = None) -> float:
         """The unit of x in results, in the unit of states: for times, those are nanoseconds."""
         if x_kind in ("dates", "durations"):
-            return float((self.per or SECOND).nanoseconds)
+            return float((self.per or SECOND).length(year_length(calendar)))
         if self.per and x_kind:
             hint = terms(python="", command_line="; for dates in CSV such as 20241231, pass --date-format %Y%m%d")
             per = option("per", self.per.text)

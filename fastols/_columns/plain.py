@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .convert import library_of
+from .libraries import library_of
 from .request import Names, name_of
+from .tables import column_named
 
 
 def _of_list(values: list[Any]) -> Any:
@@ -52,10 +53,10 @@ def _identify(kind: type) -> tuple[str, str]:
 def plain_pair(x: Any, y: Any, data: Any, longest: int) -> tuple[Any, Any, Names] | None:
     """x and y as arrays, and their names, as `request.select` would give them."""
     if data is None:
-        x_name, y_name = name_of(x, "x"), name_of(y, "y")
+        x_name, y_name = name_of(x), name_of(y)
     elif type(x) is type(y) is str and _identify(data.__class__) in _TABLES:
         try:
-            x_name, y_name, x, y = x, y, data[x], data[y]
+            x_name, y_name, x, y = x, y, column_named(data, x), column_named(data, y)
         except Exception:  # The general way words the error.
             return None
     else:
@@ -66,4 +67,5 @@ def plain_pair(x: Any, y: Any, data: Any, longest: int) -> tuple[Any, Any, Names
     if x_kind[0] == "pandas" and library_of(data) != "pandas" and not x.index.equals(y.index):
         return None
     library = x_kind[0] if x_kind[0] not in ("numpy", "builtins") else None
-    return _COLUMNS[x_kind](x), _COLUMNS[y_kind](y), Names(x_name, y_name, library=library)
+    names = Names(x_name or "x", y_name or "y", library=library, named=bool(x_name and y_name))
+    return _COLUMNS[x_kind](x), _COLUMNS[y_kind](y), names

@@ -36,6 +36,17 @@ def gather_items(out: Pointer, start: int, stride: int, picks: int, count: int, 
     return 0
 
 
+def gather_booleans(out: Pointer, start: int, stride: int, picks: int, count: int, size: int) -> int:
+    """NumPy's booleans, as bytes of 0 and 1. It takes any byte but 0 to be true."""
+    if stride == 1 and not picks:
+        for i in range(count):
+            out[i] = pointer_like(start, out)[i] != 0
+    else:
+        for i in range(count):
+            out[i] = pointer_like(start + row_at(picks, i) * stride, out)[0] != 0
+    return 0
+
+
 def gather_wide(out: Pointer, start: int, stride: int, picks: int, count: int, size: int) -> int:
     words = size >> 2
     for i in range(count):
@@ -135,13 +146,31 @@ def widen_nanoseconds(items: Pointer, count: int, out: int, low: int, column: in
     return 1
 
 
-def widen_ticks(items: Pointer, count: int, out: int, low: int, column: int) -> int:
-    """Times of any resolution as nanoseconds, and short decimals."""
+@inline
+def _widen_ticks(items: Pointer, count: int, out: int, low: int, column: int, infinity: int) -> int:
+    """A count of ±`infinity` is infinite. No count is if that is -1."""
     for i in range(count):
-        high, rest = split_integer(to_int(items[i]))
+        ticks = to_int(items[i])
+        high, rest = split_integer(ticks)
         high, pointer(low, np.float64)[i] = _scaled(high, rest, column)
-        pointer(out, np.float64)[i] = nan if items[i] == NOT_A_TIME else high
+        high = high * inf if abs(ticks) == infinity else high
+        pointer(out, np.float64)[i] = nan if ticks == NOT_A_TIME else high
     return 1
+
+
+def widen_ticks(items: Pointer, count: int, out: int, low: int, column: int) -> int:
+    """Durations of any resolution as nanoseconds, and short decimals."""
+    return _widen_ticks(items, count, out, low, column, -1)
+
+
+def widen_dates(items: Pointer, count: int, out: int, low: int, column: int) -> int:
+    """Dates of any resolution as nanoseconds. Databases store their infinite dates as the largest counts."""
+    return _widen_ticks(items, count, out, low, column, 2**63 - 1)
+
+
+def widen_days(items: Pointer, count: int, out: int, low: int, column: int) -> int:
+    """The same for Arrow's dates of 32 bits."""
+    return _widen_ticks(items, count, out, low, column, 2**31 - 1)
 
 
 def widen_decimal(items: Pointer, count: int, out: int, low: int, column: int) -> int:

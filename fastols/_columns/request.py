@@ -1,17 +1,19 @@
 """What a call asks for: its columns picked out of `data`, checked against each other, and named."""
 
-import difflib
+import datetime
 import os
 import sys
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .convert import is_scalar, library_of
-from .labelled import Dimensions, has_dimensions, strip_labels
+from .labelled import Dimensions, frame_dimensions, has_dimensions, strip_labels
+from .libraries import FRAME_LIBRARIES, is_lazy, is_scalar, library_of
+from .pairing import LABELLED_LIBRARIES, AxisLabels, holds_times, is_dask_frame, rank_of, shared_labels
+from .tables import column_at, column_named, has_column, is_frame, is_table, known_names
 
-_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+_LABEL_TYPES = (float, np.number, datetime.date, tuple)  # pandas takes these as column names too.
+_MOST_NAMES = 4096  # A longer list of numbers is a column, whatever the table's names are.
 
 
 class Request(NamedTuple):
@@ -34,7 +36,19 @@ class Names(NamedTuple):
     keys: tuple[str, ...] = ()
     series: tuple[str, ...] | None = None  # For a list of names as y.
     library: str | None = None
-    dimensions: Dimensions | None = None  # For xarray input.
+    dimensions: Dimensions | None = None  # For xarray input, and for the columns of a frame.
+    named: bool = False  # Whether x and y came with their names.
+    x_units: str | None = None  # From xarray's attributes.
+    y_units: str | None = None
+
+    @property
+    def xarray_dimensions(self) -> Dimensions | None:
+        """The dimensions, if results are to be DataArrays."""
+        return self.dimensions if self.dimensions and self.dimensions.from_xarray else None
+
+    def swaps(self, other: "Names") -> bool:
+        """Whether one's x is the other's y, and the reverse."""
+        return self.named and other.named and self.x != self.y and (self.x, self.y) == (other.y, other.x)
 
 
 class Selection(NamedTuple):
@@ -47,7 +61,12 @@ class Selection(NamedTuple):
     weights: Any
     on: Any
     names: Names
-    index: Any = None  # The pandas index that the columns share.
+    labels: AxisLabels = {}
+
+
+class _Named(NamedTuple):
+    column: Any
+    name: str
 
 
 def listed(names: Any) -> list[Any]:
@@ -63,70 +82,58 @@ def column_names(request: Request) -> list[str]:
     return list(dict.fromkeys(used))
 
 
-def unknown_column(name: object, known: list[Any]) -> ValueError:
-    close = difflib.get_close_matches(str(name), [str(column) for column in known], 1)
-    shown = ", ".join(map(repr, known[:20])) + (", ..." if len(known) > 20 else "")
-    return ValueError(f"no column {name!r}{f' (did you mean {close[0]!r}?)' if close else ''}; the columns are {shown}")
-
-
-def is_table(data: object) -> bool:
-    """Whether `data` holds its columns in memory."""
-    if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
-        return True
-    kinds = {kind.__name__ for kind in type(data).__mro__}
-    return library_of(data) in (*_FRAME_LIBRARIES, "xarray") and bool(kinds & {"DataFrame", "DataArray", "_Tabular"})
-
-
-def _known_names(data: Any) -> list[Any]:
-    if isinstance(data, np.ndarray):
-        return list(data.dtype.names or ())
-    if library_of(data) == "xarray":
-        return [*getattr(data, "data_vars", ()), *data.coords]
-    return list(data if isinstance(data, Mapping) else getattr(data, "column_names", None) or data.columns)
-
-
-def _pick(data: Any, name: Any) -> Any:
-    if not isinstance(name, str) and name not in _known_names(data):  # Some libraries would give that row.
-        raise unknown_column(name, _known_names(data))
-    try:
-        column = data[name]
-    except Exception:  # Each library has its own error for this.
-        known = _known_names(data)
-        if library_of(data) == "pandas" and name in data.index.names:
-            return data.index.get_level_values(name)
-        if name not in known:
-            raise unknown_column(name, known) from None
-        if known.count(name) == 1:
-            raise
-        column = None
-    if column is None or type(column) is type(data) and library_of(data) == "pandas":
-        raise ValueError(f"more than one column is named {name!r}")
-    return column
-
-
-def name_of(column: Any, default: str) -> str:
+def name_of(column: Any) -> str | None:
+    """A Dask array's `name` is only the key of its tasks."""
+    if is_frame(column):
+        return str(known_names(column)[0]) if column.shape[1] == 1 else None
     name = getattr(column, "name", None)
-    return name if isinstance(name, str) and name else default
+    is_name = isinstance(name, str) and (library_of(column) != "dask" or is_dask_frame(column))
+    return name if is_name and name else None
 
 
-def _resolve(data: Any, argument: Any, default: str) -> tuple[Any, str]:
-    """A column and its name."""
-    if data is not None and isinstance(argument, str | int):
-        return _pick(data, argument), str(argument)
+def _is_name(argument: Any, data: Any) -> bool:
+    if data is None:
+        return False
+    return isinstance(argument, str | int) or (isinstance(argument, _LABEL_TYPES) and has_column(data, argument))
+
+
+def _refuse_recipe(argument: Any) -> None:
+    """Some libraries have objects that say how to make a column. They are no column themselves."""
+    library, kind = library_of(argument), type(argument).__name__
+    if library == "pandas" and kind.endswith("Grouper"):
+        dates = "df.index" if argument.key is None else f"df[{argument.key!r}].dt"
+        if kind == "TimeGrouper":
+            raise TypeError(
+                f'by takes keys, not a pd.Grouper: pass each row\'s period, as in by={dates}.to_period("M")'
+            )
+        raise TypeError("by takes keys, not a pd.Grouper: pass the name of the column or level, or its values")
+    if library == "polars" and kind == "Expr":
+        raise TypeError(
+            "expected a column or its name, found a Polars expression: add it with with_columns, and name it"
+        )
+
+
+def _resolve(data: Any, argument: Any) -> tuple[Any, str | None]:
+    """A column, and its name if it has one."""
+    if argument is None or type(argument) is np.ndarray:
+        return argument, None
+    if _is_name(argument, data):
+        return column_named(data, argument), str(argument)
     if isinstance(argument, str):
         raise ValueError(f"{argument!r} names a column, so pass the table as data=")
-    return argument, name_of(argument, default)
+    _refuse_recipe(argument)
+    column = argument.to_native() if library_of(argument) == "narwhals" else argument
+    return column, name_of(column)
 
 
 def _is_name_list(argument: Any, data: Any) -> bool:
-    if not isinstance(argument, list | tuple) or data is None or not argument:
+    if not isinstance(argument, list | tuple) or data is None or not argument or _is_name(argument, data):
         return False
-    return all(isinstance(name, str) for name in argument) or (len(argument) < 4096 and _all_known(argument, data))
-
-
-def _all_known(names: Any, data: Any) -> bool:
-    known = _known_names(data)
-    return all(isinstance(name, str | int) and name in known for name in names)
+    if all(isinstance(name, str) for name in argument):
+        return True
+    if len(argument) >= _MOST_NAMES or not all(isinstance(name, (str, int, *_LABEL_TYPES)) for name in argument):
+        return False
+    return all(has_column(data, name) for name in argument)
 
 
 def _key_arguments(by: Any, data: Any) -> list[Any]:
@@ -134,62 +141,158 @@ def _key_arguments(by: Any, data: Any) -> list[Any]:
         return []
     if isinstance(by, list | tuple) and not by and data is not None:
         raise ValueError("by is empty: name at least one key column, or leave it out")
-    if library_of(by) in _FRAME_LIBRARIES:
-        if len(getattr(by, "shape", ())) == 2 and by.shape[1]:
-            return [_pick(by, name) for name in _known_names(by)]
-        if hasattr(type(by), "levels"):  # A pandas MultiIndex.
-            return [by.get_level_values(level) for level in range(by.nlevels)]
+    if is_frame(by) and by.shape[1]:
+        return [_Named(column_at(by, i), str(name)) for i, name in enumerate(known_names(by))]
+    if library_of(by) == "pandas" and hasattr(type(by), "levels"):  # A MultiIndex.
+        return [by.get_level_values(level) for level in range(by.nlevels)]
+    if not isinstance(by, list | tuple) or not by or _is_name(by, data):
+        return [by]
     # Without data, a list is one column, unless its items are columns themselves.
-    several = isinstance(by, list | tuple) and len(by) and not (is_scalar(by[0]) and is_scalar(by[-1]))
+    several = not (is_scalar(by[0]) and is_scalar(by[-1]))
+    several = several or any(type(key).__name__.endswith(("Grouper", "Expr")) for key in by[:8])
     return list(by) if several or _is_name_list(by, data) else [by]
 
 
-def _shared_index(columns: list[Any]) -> Any:
-    pandas = sys.modules.get("pandas")
-    indexes = [c.index for c in columns if isinstance(c, pandas.Series | pandas.DataFrame)] if pandas else []
-    for index in indexes[1:]:
-        if len(index) == len(indexes[0]) and not index.equals(indexes[0]):
-            raise ValueError(
-                "these pandas columns have different indexes, so pairing them by label and by position would "
-                "differ: align them first, or pass .to_numpy() to pair by position"
-            )
-    return indexes[0] if indexes else None
+def default_key_names(count: int) -> tuple[str, ...]:
+    return ("key",) if count == 1 else tuple(f"key_{i}" for i in range(count))
 
 
-def _holds_times(index: Any) -> bool:
-    return index.dtype.kind in "mM" or index.inferred_type in ("date", "datetime", "period", "timedelta")
+def _keys(by: Any, data: Any) -> tuple[list[Any], tuple[str, ...]]:
+    """The key columns, and their names."""
+    found = [key if isinstance(key, _Named) else _resolve(data, key) for key in _key_arguments(by, data)]
+    names = [name or default for (_, name), default in zip(found, default_key_names(len(found)))]
+    return [column for column, _ in found], tuple(names)
 
 
-def select(request: Request) -> Selection:
-    data = request.data
-    if data is None and library_of(request.y) == "xarray" and is_table(request.y):
-        data = request.y  # Its coordinates can then be named.
-    if data is not None and not is_table(data):
-        kind = f"{library_of(data)} {type(data).__name__}".removeprefix("builtins ")
-        kind = "path" if isinstance(data, str | os.PathLike) else kind
-        raise TypeError(f"data must be a table in memory here, but found a {kind}: read, collect or compute it first")
-    x, x_name = _resolve(data, request.x, "x")
+def with_table(request: Request) -> Request:
+    """An xarray object as y is a table too: its coordinates can be named, and a Dataset's variables are its series."""
+    if library_of(request.y) != "xarray" or not is_table(request.y):
+        return request
+    if not hasattr(type(request.y), "data_vars"):
+        return request if request.data is not None else request._replace(data=request.y)
+    if request.data is not None or not request.y.data_vars:
+        raise ValueError("a Dataset as y needs at least one variable, and takes the place of data=")
+    return request._replace(data=request.y, y=list(request.y.data_vars))
+
+
+def _checked_table(data: Any) -> Any:
+    if data is None or is_table(data):
+        return data
+    kind = f"{library_of(data)} {type(data).__name__}".removeprefix("builtins ")
+    kind = "path" if isinstance(data, str | os.PathLike) else kind
+    raise TypeError(f"data must be a table in memory here, but found a {kind}: read, collect or compute it first")
+
+
+def columns_of(selection: Selection) -> list[Any]:
+    return [selection.x, selection.weights, selection.on, *selection.ys, *selection.keys]
+
+
+def with_columns(selection: Selection, columns: list[Any]) -> Selection:
+    x, weights, on, *rest = columns
+    count = len(selection.ys)
+    return selection._replace(x=x, weights=weights, on=on, ys=rest[:count], keys=rest[count:])
+
+
+def _computed(selection: Selection) -> Selection:
+    """With Dask's columns in memory, from one pass over what they share."""
+    columns = columns_of(selection)
+    lazy = [i for i, column in enumerate(columns) if is_lazy(column)]
+    if lazy:
+        for i, column in zip(lazy, sys.modules["dask"].compute(*(columns[i] for i in lazy))):
+            columns[i] = column
+    return with_columns(selection, columns)
+
+
+def _units(columns: list[Any]) -> str | None:
+    """The `units` attribute of xarray columns, if all have the same."""
+    units = {column.attrs.get("units") if library_of(column) == "xarray" else None for column in columns}
+    (only, *others) = units
+    return only if isinstance(only, str) and not others else None
+
+
+def _is_wide(column: Any) -> bool:
+    """Whether this is a frame of several columns."""
+    return (is_frame(column) or (is_dask_frame(column) and column.ndim == 2)) and len(known_names(column)) != 1
+
+
+def _without_xarray(selection: Selection) -> Selection:
+    columns = columns_of(selection)
+    names = selection.names._replace(x_units=_units([selection.x]), y_units=_units(selection.ys))
+    if not has_dimensions(columns):
+        return selection._replace(names=names)
+    columns, axis, dimensions, labels = strip_labels(columns, [*selection.ys, *columns], selection.axis)
+    if selection.x is None and dimensions.axis in dimensions.coordinates:
+        name = dimensions.axis
+        raise ValueError(f"x=None counts positions, but {name!r} has a coordinate: pass it, as in fit(y[{name!r}], y)")
+    selection = with_columns(selection, columns)
+    return selection._replace(axis=axis, names=names._replace(dimensions=dimensions), labels=labels)
+
+
+def _paired(selection: Selection) -> Selection:
+    """With the labels that its columns share, once those are seen to agree."""
+    x, ys, keys, axis, weights, on, names, known = selection
+    if axis is None and any(map(_is_wide, ys)):
+        axis = 0
+    rank = max(1, *map(rank_of, [*ys, x, weights]))
+    if not -rank <= (axis or 0) < rank:  # That is refused with the shapes.
+        return selection
+    position = (axis or 0) % rank
+    roles = [*(("y", y) for y in ys), ("x", x), ("weights", weights), ("on", on), *(("by", key) for key in keys)]
+    labels = shared_labels(roles, position, rank, known)
+    if x is None and position in labels and holds_times(labels[position]):
+        raise ValueError(
+            "x=None counts rows, but y has a date index along them: pass its dates as x, as in fit(y.index, y), or "
+            "y.index.get_level_values(level) for a MultiIndex, or pd.to_datetime(y.columns) with axis=1"
+        )
+    if axis is not None and not names.dimensions:
+        longest = _longest_axes([*ys, x, weights], rank)
+        series = {at: index for at, index in labels.items() if len(index) > 1 or longest[at] == 1}
+        dimensions = frame_dimensions(series, position, rank, "column" if names.series else "series")
+        names = names._replace(dimensions=dimensions)
+    return selection._replace(axis=axis, names=names, labels=labels)
+
+
+def _longest_axes(columns: list[Any], rank: int) -> list[int]:
+    """The inputs' common length along each axis, as far as those of two or more dimensions show it."""
+    longest = [1] * rank
+    for column in columns:
+        if rank_of(column) > 1:
+            shape = (2, len(column.columns)) if is_dask_frame(column) else np.shape(column)
+            for at, length in enumerate(shape, rank - len(shape)):
+                longest[at] = max(longest[at], length)
+    return longest
+
+
+def select(request: Request, lazy: bool = False) -> Selection:
+    """Dask's columns are computed, unless they are to stay `lazy`."""
+    request = with_table(request)
+    data = _checked_table(request.data)
+    if _is_name_list(request.x, data):
+        raise TypeError(
+            f"x names {len(request.x)} columns, but this fit takes one predictor: pass one name, not a list"
+        )
+    x, x_name = _resolve(data, request.x)
     several = _is_name_list(request.y, data)
-    ys = [_resolve(data, y, "y") for y in (request.y if several else [request.y])]
-    by = _key_arguments(request.by, data)
-    keys = [_resolve(data, key, "key" if len(by) == 1 else f"key_{i}") for i, key in enumerate(by)]
-    columns = [x, _resolve(data, request.weights, "")[0], _resolve(data, request.on, "")[0]]
-    columns += [column for column, _ in ys + keys]
-    libraries = [library_of(value) for value in (data, *columns[3:], x) if value is not None]
-    index, axis, dimensions = _shared_index(columns), request.axis, None
-    if x is None and index is not None and _holds_times(index):
-        raise ValueError("x=None counts rows, but y has a date index: pass it as x, as in fit(y.index, y)")
-    if "xarray" in libraries and has_dimensions(columns):
-        columns, axis, dimensions = strip_labels(columns, axis, len(keys))
+    ys, y_names = zip(*(_resolve(data, y) for y in (request.y if several else [request.y])))
+    keys, key_names = _keys(request.by, data)
+    weights, _ = _resolve(data, request.weights)
+    on, _ = _resolve(data, request.on)
+    libraries = [library_of(value) for value in (data, *ys, *keys, x, weights, on) if value is not None]
+    names = Names(
+        x=x_name or "x",
+        y="y" if several else y_names[0] or "y",
+        keys=key_names,
+        series=y_names if several else None,
+        library=next((library for library in libraries if library in FRAME_LIBRARIES), None),
+        named=bool(x_name and y_names[0] and not several),
+    )
+    selection = Selection(x, list(ys), keys, request.axis, weights, on, names)
+    is_labelled = not LABELLED_LIBRARIES.isdisjoint(libraries)
+    if is_labelled and not lazy and "dask" in sys.modules:
+        selection = _computed(selection)
+    if "xarray" in libraries:
+        selection = _without_xarray(selection)
+    axis = selection.axis
     if axis is not None and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
         raise ValueError(f"axis must be an integer, or a dimension's name for xarray input; found {axis!r}")
-    names = Names(
-        x_name,
-        "y" if several else ys[0][1],
-        tuple(name for _, name in keys),
-        tuple(name for _, name in ys) if several else None,
-        next((library for library in libraries if library in _FRAME_LIBRARIES), None),
-        dimensions,
-    )
-    x, weights, on = columns[:3]
-    return Selection(x, columns[3 : 3 + len(ys)], columns[3 + len(ys) :], axis, weights, on, names, index)
+    return _paired(selection) if is_labelled else selection

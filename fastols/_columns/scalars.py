@@ -16,6 +16,7 @@ from .labels import Labels, common_dtype, family_of, objects
 
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _ENDS_IN_ZONE = re.compile(r"\d[T ].*(Z|[+-]\d\d(:?\d\d)?)$")
+_NUMPY_DATE = re.compile(r"\d{4}(-\d\d(-\d\d([T ].*)?)?)?|NaT")
 _LARGEST = sys.float_info.max
 _MAY_BE_NAN = (float, np.floating, decimal.Decimal, np.datetime64, np.timedelta64)
 
@@ -53,7 +54,14 @@ def parsed_date(value: Any) -> Any:
     """An ISO string as a date, which has a zone if the string ends in one. Anything else is left as it is."""
     if not isinstance(value, str):
         return value
-    return datetime.datetime.fromisoformat(value) if _ENDS_IN_ZONE.search(value) else np.datetime64(value)
+    text = value.strip()
+    try:
+        # NumPy keeps nanoseconds, but would take "20240111" or "24-01-11" to begin with a year of that many digits.
+        if _NUMPY_DATE.fullmatch(text) and not _ENDS_IN_ZONE.search(text):
+            return np.datetime64(text)
+        return datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f'{value!r} is not an ISO date, such as "2024-01-31" or "2024-01-31T12:00+01:00"') from None
 
 
 def _plain_number(value: Any) -> Any:

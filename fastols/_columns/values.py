@@ -1,28 +1,18 @@
 """The four forms that any input takes: a column of numbers or times, text, categories, or objects."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.arrays import address_of
+from .categories import Categories
 from .column import Column, array_column, row_range
 from .labels import Labels, objects
 from .scalars import pairs
 from .text import FIXED, Text
 
 _X87 = np.finfo(np.longdouble).nmant == 63 and np.dtype(np.longdouble).itemsize == 16
-
-
-class Categories(NamedTuple):
-    """Integer codes, with -1 or a mask for missing rows."""
-
-    shape: tuple[int, ...]
-    codes: Column
-    labels_of: Callable[[NDArray], Labels]  # For rising codes. Only those in use need be looked up.
-    declared: NDArray | None  # The categories in their own order, if they have one.
-    in_order: bool  # Whether the codes are positions in `declared`.
 
 
 class Objects(NamedTuple):
@@ -59,9 +49,29 @@ def from_array(array: NDArray, missing: NDArray | None = None) -> Values:
     return Objects(array.shape, items)
 
 
+def _holds_masks(rows: object) -> bool:
+    if not isinstance(rows, list | tuple):
+        return isinstance(rows, np.ma.MaskedArray)
+    kinds = set(map(type, rows))
+    return any(issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in kinds) and any(map(_holds_masks, rows))
+
+
+def _with_none_for_masked(rows: object) -> object:
+    """`np.array` would take the values under the masks."""
+    if isinstance(rows, list | tuple):
+        return [*map(_with_none_for_masked, rows)]
+    if isinstance(rows, np.ma.MaskedArray):
+        items = objects([*rows.data.flat]).reshape(rows.shape)
+        items[np.ma.getmaskarray(rows)] = None
+        return items[()]
+    return rows
+
+
 def from_sequence(sequence: list | tuple) -> Values:
     kinds = set(map(type, sequence))
-    nested = any(issubclass(kind, list | tuple) or kind is np.ndarray for kind in kinds)
+    nested = any(issubclass(kind, list | tuple) or kind in (np.ndarray, np.ma.MaskedArray) for kind in kinds)
+    if nested and _holds_masks(sequence):
+        return from_array(np.array(_with_none_for_masked(sequence), object))
     if not nested and not kinds <= {float, int, np.float64}:
         return Objects((len(sequence),), objects(sequence))
     array = np.fromiter(sequence, np.float64, len(sequence)) if kinds == {float} else np.array(sequence)

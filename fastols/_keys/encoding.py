@@ -2,19 +2,22 @@
 
 import collections
 import ctypes
+import datetime
 import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.categories import Categories
 from .._columns.column import UNFORESEEN_WORD, Column, array_column, as_words, items_of
 from .._columns.described import Described
 from .._columns.labels import Labels, objects, rank, with_missing_last
+from .._columns.pyarrow_columns import NOT_UTF8
 from .._columns.reading import CHUNK
 from .._columns.scalars import typed
 from .._columns.text import FIXED, Text
-from .._columns.values import Categories, Objects, Values, from_labels
+from .._columns.values import Objects, Values, from_labels
 from .._compile import pool
 from .._compile.arrays import address_of
 from . import codes, hashing
@@ -130,10 +133,17 @@ def _sorted(digit: KeyEncoding, labels: Labels) -> KeyEncoding:
     return KeyEncoding(digit.words, digit.base, digit.span, lookup, distinct, len(distinct.values))
 
 
+def _is_utf8(content: bytes) -> bool:
+    return content.isascii() or content.decode(errors="ignore").encode() == content
+
+
 def _text_labels(spans: NDArray) -> Labels:
     joined = np.empty(int(spans[:, 1].clip(0).sum()) + len(spans), np.uint8)
     hashing.join_text(spans, 0xFF, joined)  # A byte that UTF-8 never uses.
-    return Labels(objects(str(joined.data, "utf-8", "surrogateescape").split("\udcff")[:-1]), spans[:, 1] < 0)
+    texts = str(joined.data, "utf-8", "surrogateescape").split("\udcff")[:-1]
+    if len(texts) != len(spans) or not _is_utf8(joined.tobytes().replace(b"\xff", b" ")):
+        raise ValueError(NOT_UTF8)
+    return Labels(objects(texts), spans[:, 1] < 0)
 
 
 def _text_digit(text: Text, threads: int) -> KeyEncoding:
@@ -170,6 +180,8 @@ def _object_digit(items: NDArray, threads: int) -> KeyEncoding:
         return _sorted(digit, typed([ctypes.cast(at, ctypes.py_object).value for at in entries[:, 0].tolist()]))
     numbers: dict[object, int] = collections.defaultdict(itertools.count().__next__)
     column = array_column(np.fromiter(map(numbers.__getitem__, items.tolist()), np.int32, len(items)))
+    if datetime.datetime in set(map(type, numbers)):  # Python takes the hour that a clock repeats to equal itself.
+        return make_digit(from_labels(typed(items.tolist())), threads)
     digit = KeyEncoding(as_words(column), 0, max(len(numbers) - 1, 0), None, None, len(numbers))
     return _sorted(digit, typed(list(numbers)))
 

@@ -3,12 +3,53 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.categories import Categories
 from .._columns.column import Column, bit_column
 from .._columns.labels import Labels, concatenate, rank
-from .._columns.values import Categories, Values, sliced
+from .._columns.spelling import are_codes, spelt_by
+from .._columns.values import Values, sliced
+from .._wording import terms
 from .grouping import Grouping, group, match
 
 _SLICE = 1 << 19  # Rows; a multiple of 8.
+
+
+_CONVERSIONS = {
+    "numbers": "x.astype(float) in NumPy or pandas, or x.cast(pl.String).cast(pl.Float64) in Polars",
+    "dates": "pd.to_datetime(x.astype(str)) in pandas, or x.cast(pl.String).str.to_datetime() in Polars",
+    "durations": "pd.to_timedelta(x.astype(str))",
+}
+_SAMPLE = 1000  # Levels looked at to see what they spell.
+
+
+def check_levels(levels: Labels) -> None:
+    """Refuse levels that cannot be coded 0 and 1. One alone is never refused: the other may come in a later chunk."""
+    if len(levels.values) < 2 or levels.values.dtype == bool:
+        return
+    sample = list(levels.values[:: len(levels.values) // _SAMPLE + 1])
+    spelt = [spelt_by(level) for level in sample]
+    shown = ", ".join(repr(str(level)) for level in levels.values[:4]) + (", ..." if len(levels.values) > 4 else "")
+    kind = max(_CONVERSIONS, key=spelt.count)
+    if all(spelt) and not (set(spelt) == {"numbers"} and len(sample) == 2 and are_codes(sample)):
+        kind = "dates" if "dates" in spelt else kind
+        advice = terms(python=f"convert them, as in {_CONVERSIONS[kind]}", command_line=f"store them as {kind}")
+        raise ValueError(
+            f"x holds {kind} as text or categories ({shown}), and coding them 0 and 1 would lose their distance: "
+            f"{advice}. To compare two groups, make x a boolean"
+        )
+    if len(levels.values) == 2:
+        return
+    if 2 * spelt.count(kind) > len(sample):
+        converter = {"numbers": "to_numeric", "dates": "to_datetime", "durations": "to_timedelta"}[kind]
+        raise ValueError(
+            f"x holds {kind} as text, and other text such as {str(sample[spelt.index(None)])!r}: "
+            f"make that missing, and convert the rest, as in pd.{converter}"
+            '(x.astype(str), errors="coerce")'
+        )
+    raise ValueError(
+        f"x has {len(levels.values)} levels ({shown}), but a line compares only two: keep the rows of two levels, or "
+        "test all of them with fastols.anova(x, y)"
+    )
 
 
 def _found(values: Values, threads: int) -> tuple[Grouping, NDArray, Labels]:
@@ -52,18 +93,11 @@ def coded(values: Values, levels: Labels | None, threads: int) -> tuple[Column, 
             if len(levels.values) == 1 and ranks[0]:  # The only level so far turns out to be the second.
                 ones[:] = present
             levels = widened
-        if len(levels.values) > 2:
-            raise too_many_levels((_found(values, threads)[2] if length > _SLICE else levels).values)
+        if not given:
+            check_levels(_found(values, threads)[2] if len(levels.values) > 2 and length > _SLICE else levels)
         positions = range(len(used)) if levels is found else _positions(found, levels, threads)
         for position, rows in zip(positions, _packed_rows(grouping, used)):
             for bits in (present, ones)[: 1 + position]:
                 bits[first // 8 :][: len(rows)] |= rows
     assert levels is not None
     return bit_column(ones, present, length), levels
-
-
-def too_many_levels(levels: NDArray) -> ValueError:
-    shown = ", ".join(map(repr, levels[:4].tolist())) + (", ..." if len(levels) > 4 else "")
-    return ValueError(
-        f"x has {len(levels)} levels ({shown}), but a line compares only two; for one fit per level, use by="
-    )

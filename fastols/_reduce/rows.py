@@ -4,12 +4,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._columns.column import Column, array_column, positions, viewed
 from .._columns.convert import as_column, as_keys, as_values
 from .._columns.labels import Labels
+from .._columns.libraries import is_scalar, refuse_gpu
 from .._columns.request import Selection
 from .._columns.shapes import Layout, line_up
+from .._columns.stacking import as_floats
 from .._columns.values import Values
 from .._keys.grouping import Grouping, group
 from .._keys.levels import coded
@@ -48,11 +51,19 @@ def numbers(value: Any, name: str) -> Column:
     return column
 
 
+def real_array(value: Any, name: str) -> NDArray:
+    """A copy of a few numbers, or of one, as floats with NaN for those that are missing."""
+    refuse_gpu(value)
+    single = is_scalar(value)
+    column = numbers(np.asanyarray(value).reshape(1) if single else value, name)
+    return as_floats(column).reshape(() if single else column.shape)
+
+
 def _are_values(levels: Labels | None, column: Column) -> bool:
     """Whether a fit's levels are themselves numbers or times, so that this column holds them and not 0 and 1."""
     if levels is None or levels.values.dtype == bool or column.dtype == bool:
         return False
-    return column.dtype.kind in "mM" or levels.family() == "numbers"
+    return column.dtype.kind in "mM" or (levels.family() == "numbers" and levels.values.tolist() != [0, 1])
 
 
 def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[Column, Metadata]:
@@ -64,7 +75,7 @@ def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[C
         return column, Metadata("levels", levels=levels) if len(levels.values) else Metadata(None)
     if column.dtype == bool:
         return column, Metadata("levels", levels=_BOOLEANS)
-    return column, Metadata(_KINDS.get(column.dtype.kind, "numbers"), column.zone)
+    return column, Metadata(_KINDS.get(column.dtype.kind, "numbers"), column.zone, calendar=column.calendar)
 
 
 def key_values(keys: list[Any], length: int) -> list[Values]:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.convert import refuse_gpu
+from .._columns.calendars import to_cftime
 from .._math import finish
 from .._math.state import State, empty_state
+from .._reduce.rows import real_array
 from .._states.model import Model
 from .evaluation import statistics
 
@@ -28,13 +29,14 @@ def _as_times(high: NDArray, low: NDArray, kind: str) -> Any:
 
 
 def crossing(model: Model, y: Any) -> Any:
-    refuse_gpu(y)
-    target = y if np.ma.isMaskedArray(y) else np.asarray(y)
-    if target.dtype.kind not in "biufO":
-        raise TypeError(f"y must hold numbers, found {target.dtype}")
+    target = real_array(y, "y")
     centre = State(*np.moveaxis(model.table.states, -1, 0)) if model.options.intercept else empty_state(0.0)
     slope, kind = statistics(model, [finish.SLOPE], unit=1.0)[0], model.table.metadata.x_kind
     with np.errstate(all="ignore"):
-        rise = (np.ma.filled(target.astype(np.float64), np.nan) - centre.y) - centre.y_low
+        rise = (target - centre.y) - centre.y_low
         step = np.where(slope == 0, np.nan, rise / slope) + centre.x_low
-        return _as_times(np.asarray(centre.x), step, _TIME_KINDS[kind]) if kind in _TIME_KINDS else centre.x + step
+        if kind not in _TIME_KINDS:
+            return centre.x + step
+        times = _as_times(np.asarray(centre.x), step, _TIME_KINDS[kind])
+    calendar = model.table.metadata.calendar
+    return to_cftime(times, calendar) if calendar else times

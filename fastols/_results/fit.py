@@ -6,14 +6,16 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._keys.lookup import key_positions
+from .._storage import pickles
 from .._types import Backend, Frame, XarrayDataset
-from . import frames, indexing
+from . import frames, indexing, xarrays
 from .fields import FIELD_NAMES, checked_names
 from .fit_display import FitDisplay
-from .fit_fields import Lazy
 from .fit_inference import FitInference
 
 
+@pickles.public
 class Fit(FitInference, FitDisplay):
     """The result of `fit`: immutable, picklable, and without the rows.
 
@@ -29,12 +31,11 @@ class Fit(FitInference, FitDisplay):
     ['b']
     """
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self._model,)
+    def __getstate__(self) -> pickles.Pickled:
+        return pickles.pack_model(self._model)
 
-    @Lazy
-    def _positions(self) -> dict[tuple[Any, ...], int]:
-        return indexing.key_positions(self._model.table.keys)
+    def __setstate__(self, pickled: pickles.Pickled) -> None:
+        self.__dict__["_model"] = pickles.unpack_model(pickled)
 
     def group(self, key: object) -> "Fit":
         """One group's fit.
@@ -60,7 +61,7 @@ class Fit(FitInference, FitDisplay):
         """
         if not self._model.table.keys:
             raise ValueError("this fit has no groups: pass by= to fit")
-        position = self._positions.get(indexing.as_key(key, self._model.table.keys))
+        position = key_positions(self._model.table.keys).get(indexing.as_key(key, self._model.table.keys))
         if position is None:
             raise KeyError(key)
         return self[position]
@@ -160,4 +161,4 @@ class Fit(FitInference, FitDisplay):
         >>> fits.to_xarray(["slope"]).slope.sel(key="b").item()
         -3.0
         """
-        return frames.dataset(self._chosen(stats), *frames.fit_dimensions(self._model.table, FIELD_NAMES))
+        return xarrays.dataset(self._chosen(stats), self._model.table, self._model.options, FIELD_NAMES)

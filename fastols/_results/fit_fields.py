@@ -5,11 +5,13 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
+from .._columns.libraries import library_of
+from .._columns.options import Options
 from .._math.state import MISSING
 from .._states.model import Model
 from .._states.table import StateTable
 from .._types import Floats, Integers, Strings
-from . import frames
+from . import frames, xarrays
 from .fields import FIELD_NAMES, Fields
 
 Value = TypeVar("Value")
@@ -32,7 +34,10 @@ class Lazy(Generic[Value]):
     def __get__(self, instance: object, owner: type | None = None) -> Self | Value:
         if instance is None:
             return self
-        return instance.__dict__.setdefault(self._name, self._compute(instance))
+        value = self._compute(instance)
+        if library_of(value) == "xarray":  # Its owner may change it, so each reader gets one of their own.
+            return value
+        return instance.__dict__.setdefault(self._name, value)
 
 
 class Field(Lazy[Value]):
@@ -51,16 +56,16 @@ class Immutable:
         raise AttributeError(f"this {type(self).__name__} is immutable: cannot delete {name!r}")
 
 
-def labelled(table: StateTable, values: Any, name: str | None = None) -> Any:
+def labelled(table: StateTable, values: Any, name: str | None = None, units: str | None = None) -> Any:
     """Values for each fit in the form of a field: a scalar for one fit, and a DataArray for many from xarray."""
     if not np.ndim(values):
         return values.item() if isinstance(values, np.ndarray | np.floating) else values
-    if not table.metadata.names.dimensions or values.shape != table.states.shape[:-1]:
+    if not table.metadata.names.xarray_dimensions or values.shape != table.states.shape[:-1]:
         return values
-    return frames.data_array(values, *frames.fit_dimensions(table, FIELD_NAMES), name)
+    return xarrays.data_array(values, *xarrays.fit_dimensions(table, FIELD_NAMES), name, units)
 
 
-def as_field(table: StateTable, values: Any, name: str) -> Any:
+def as_field(table: StateTable, values: Any, name: str, options: Options | None = None) -> Any:
     """A computed field as users see it."""
     if name == "status":
         values = frames.status_names(values)
@@ -68,7 +73,7 @@ def as_field(table: StateTable, values: Any, name: str) -> Any:
         value = values.item()
         return int(value) if name in ("df", "df_model") and value.is_integer() else value
     values.flags.writeable = False
-    return labelled(table, values, name)
+    return labelled(table, values, name, options and xarrays.units_of(name, table.metadata, options))
 
 
 class FitFields(Immutable):
@@ -109,10 +114,12 @@ class FitFields(Immutable):
         return Fields(self._model)
 
     def _read(self, name: str) -> Any:
-        return as_field(self._model.table, self._fields[name], name)
+        return as_field(self._model.table, self._fields[name], name, self._model.options)
 
-    def _labelled(self, values: Any) -> Any:
-        return labelled(self._model.table, values)
+    def _labelled(self, values: Any, like: str | None = None) -> Any:
+        """Values for each fit, in the unit of the field named `like`."""
+        table = self._model.table
+        return labelled(table, values, units=xarrays.units_of(like, table.metadata, self._model.options))
 
     @Lazy
     def keys(self) -> Any:

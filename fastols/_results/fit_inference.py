@@ -37,6 +37,6 @@ class FitInference(FitFields):
 
         def around(name: str) -> tuple[Floats, Floats]:
             margin = t * fields[f"{name}_stderr"]
-            return self._labelled(fields[name] - margin), self._labelled(fields[name] + margin)
+            return self._labelled(fields[name] - margin, name), self._labelled(fields[name] + margin, name)
 
         return ConfidenceIntervals(around("slope"), around("intercept"))

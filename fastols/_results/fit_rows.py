@@ -2,7 +2,7 @@
 
 from .._columns.options import one_of
 from .._types import ColumnLike, Data, Floats, IntervalKind, XValues
-from . import evaluate, frames, prediction
+from . import evaluate, prediction, xarrays
 from .crossing import crossing
 from .fields import FIELD_NAMES
 from .fit_fields import FitFields
@@ -107,4 +107,4 @@ class FitRows(FitFields):
         >>> fastols.fit([1, 2, 3], [3, 5, 7]).crossing(21)
         10.0
         """
-        return self._labelled(crossing(self._model, frames.in_order_of(self._model.table, y, FIELD_NAMES)))
+        return self._labelled(crossing(self._model, xarrays.in_order_of(self._model.table, y, FIELD_NAMES)))

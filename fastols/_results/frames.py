@@ -1,4 +1,4 @@
-"""Results in the caller's library: dataframes through narwhals, and xarray."""
+"""Results as a dataframe of the caller's library, through narwhals."""
 
 import importlib.util
 import math
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.convert import library_of
-from .._columns.labelled import Coordinate, Dimensions
-from .._columns.labels import Labels, objects
+from .._columns.labelled import Dimensions
+from .._columns.labels import Labels, family_of, objects
+from .._columns.libraries import library_of
 from .._columns.options import one_of
 from .._extras import require
 from .._math.finish import STATUSES
@@ -22,7 +22,7 @@ def status_names(codes: NDArray) -> NDArray:
     return np.array(STATUSES)[codes]
 
 
-def _unique_names(names: tuple[str, ...], taken: Any) -> list[str]:
+def unique_names(names: tuple[str, ...], taken: Any) -> list[str]:
     """A key column named like a field, such as "n", must not be overwritten by it."""
     chosen: list[str] = []
     for name in names:
@@ -36,17 +36,21 @@ def label_columns(table: StateTable, taken: Any, fits: NDArray | None = None) ->
     """What tells fits apart: keys, coordinates, series. One row for each of `fits`, or for all in C order."""
     shape, names = table.states.shape[:-1], table.metadata.names
     found = [(name, 0, labels) for name, labels in zip(names.keys, table.keys)]
-    _, others, coordinates = names.dimensions or Dimensions("", (), {})
-    for i, dim in enumerate(others, bool(table.keys)):
-        coordinate = coordinates.get(dim)
-        found.append((dim, i, Labels(coordinate.values if coordinate else np.arange(shape[i]))))
+    dimensions = names.dimensions or Dimensions("", (), {})
+    for i, dim in enumerate(dimensions.others, bool(table.keys)):
+        index = dimensions.coordinates.get(dim)
+        if index is None:
+            found.append((dim, i, Labels(np.arange(shape[i]))))
+        else:
+            parts = {name: dimensions.coordinates[name] for name in index.levels or [dim]}
+            found += [(name, i, Labels(part.values, None, part.zone)) for name, part in parts.items()]
     if names.series:
         found.append(("series", len(shape) - 1, Labels(objects(names.series))))
     columns = [labels for _, _, labels in found]
     if found and (fits is not None or len(shape) > 1):
         fits = np.arange(math.prod(shape)) if fits is None else fits
         columns = [labels.take(fits // (math.prod(shape[i + 1 :]) or 1) % shape[i]) for _, i, labels in found]
-    return dict(zip(_unique_names(tuple(name for name, _, _ in found), taken), columns))
+    return dict(zip(unique_names(tuple(name for name, _, _ in found), taken), columns))
 
 
 def _frame_dtype(dtype: np.dtype) -> np.dtype:
@@ -55,6 +59,14 @@ def _frame_dtype(dtype: np.dtype) -> np.dtype:
         return dtype
     unit = np.datetime_data(dtype)[0]
     return np.dtype(f"{dtype.kind}8[{unit if unit in ('us', 'ns') else 'ns' if unit in ('ps', 'fs', 'as') else 'ms'}]")
+
+
+def _has_a_type(labels: Labels, name: str) -> bool:
+    """Whether all three libraries have a type for these objects. Only a frame's labels may mix types."""
+    if name == "series" and len({family_of(kind) for kind in set(map(type, labels.values))}) > 1:
+        return False
+    is_period = len(labels.values) and library_of(labels.values[0]) == "pandas"
+    return labels.family() in (None, "text", "bytes", "numbers", "dates", "time") and not is_period
 
 
 def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
@@ -66,6 +78,10 @@ def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
             return nw.new_series(name, nullable(labels.values, labels.missing, copy=True), backend=backend)
         dtype = nw.new_series(name, labels.values[:0], backend=backend).dtype
         return nw.new_series(name, values.tolist(), dtype, backend=backend)
+    if kind == "O" and not _has_a_type(labels, name):
+        if backend == "pandas":
+            return nw.from_native(require("pandas", "to_frame()").Series(values.tolist(), name=name), series_only=True)
+        return nw.new_series(name, [None if key is None else str(key) for key in values], nw.String, backend=backend)
     if kind == "O":
         exact = backend == "pandas" and labels.family() == "numbers"  # From a list, it would infer floats.
         dtype = None if labels.family() else nw.String
@@ -106,44 +122,23 @@ def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any
         columns["status"] = names.gather(codes) if backend == "polars" else getattr(names, "array", names).take(codes)
     if backend == "pandas":
         return library.DataFrame(columns, copy=copy)
-    return nw.from_dict(columns, backend=backend).to_native()
+    return _with_nulls(library, columns)
 
 
-def data_array(values: Any, dims: tuple[str, ...], coordinates: dict[str, Coordinate], name: str | None = None) -> Any:
-    usable = {key: tuple(c) for key, c in coordinates.items() if set(c.dims) <= set(dims) and key != name}
-    return require("xarray", "to_xarray()").DataArray(values, usable, dims, name)
+def wide_frame(field: str, values: NDArray, index: Any, columns: Any, backend: Any) -> Any:
+    """One field, with a frame's column for each of its own. Only pandas has an index."""
+    backend = backend_name(backend)
+    library = require(backend, f"to_wide(backend={backend!r})")
+    values = status_names(values) if field == "status" else values
+    if backend == "pandas":
+        return library.DataFrame(values, index, columns, copy=True)
+    names = unique_names(tuple(map(str, columns)), ())
+    return _with_nulls(library, dict(zip(names, values.T)))
 
 
-def dataset(fields: dict[str, NDArray], dims: tuple[str, ...], coordinates: dict[str, Coordinate]) -> Any:
-    labels = tuple(dict.fromkeys([*dims, *coordinates]))
-    name_of = dict(zip(labels, _unique_names(labels, fields)))
-    variables = {n: ([name_of[d] for d in dims], status_names(v) if n == "status" else v) for n, v in fields.items()}
-    renamed = {name_of[n]: ([name_of[d] for d in c.dims], c.values, c.attrs) for n, c in coordinates.items()}
-    return require("xarray", "to_xarray()").Dataset(variables, renamed)
-
-
-def fit_dimensions(table: StateTable, taken: Any = ()) -> tuple[tuple[str, ...], dict[str, Coordinate]]:
-    """The dimensions and coordinates of per-fit fields."""
-    names = table.metadata.names
-    numbered = tuple(f"dim_{i}" for i in range(len(table.metadata.series_shape) - bool(names.series)))
-    axis, dims, coordinates = names.dimensions or Dimensions("", numbered, {})
-    coordinates = dict(coordinates)
-    if names.series:
-        dims, coordinates["series"] = (*dims, "series"), Coordinate(("series",), np.array(names.series), {})
-    if table.keys:  # As in xarray's groupby, "time.month" gives the dimension "month".
-        keys = _unique_names(tuple(name.removeprefix(f"{axis}.") for name in names.keys), {*taken, *dims})
-        dims = (keys[0] if len(keys) == 1 else "group", *dims)
-        coordinates |= {name: Coordinate(dims[:1], labels.public(), {}) for name, labels in zip(keys, table.keys)}
-    return dims, coordinates
-
-
-def in_order_of(table: StateTable, value: Any, taken: Any) -> Any:
-    """A DataArray of values for each fit, lined up with the fits by label. Anything else is left as it is."""
-    if library_of(value) != "xarray" or not table.metadata.names.dimensions:
-        return value
-    fits = data_array(np.broadcast_to(0.0, table.states.shape[:-1]), *fit_dimensions(table, taken))
-    if not set(value.dims) <= set(fits.dims):
-        raise ValueError(f"y has the dimensions {value.dims}, but the fits have {fits.dims}")
-    return (
-        require("xarray", "crossing()").align(value, fits, join="exact")[0].broadcast_like(fits).transpose(*fits.dims)
-    )
+def _with_nulls(library: Any, columns: dict[str, Any]) -> Any:
+    """A frame of Polars or PyArrow. To them NaN is a value, so a field without an answer is null."""
+    if library.__name__ == "polars":
+        return library.DataFrame(columns, nan_to_null=True)
+    arrays = {n: library.array(c, from_pandas=True) if isinstance(c, np.ndarray) else c for n, c in columns.items()}
+    return library.table(arrays)

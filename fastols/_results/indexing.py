@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._columns.labelled import Coordinate, Dimensions
 from .._columns.labels import Labels, common_family, holds
 from .._columns.scalars import parsed_date, typed
+from .._keys.lookup import hashable
 from .._states.metadata import Metadata
 from .._states.model import Model
 from .._states.table import StateTable
@@ -54,10 +55,11 @@ def _picked_dimensions(dimensions: Dimensions, picks: list[Pick]) -> Dimensions:
         values: Any = coordinate.values
         for position, dim in reversed(list(enumerate(coordinate.dims))):
             values = values[(*[slice(None)] * position, by_name[dim], ...)]
-        return Coordinate(kept(coordinate.dims), values, coordinate.attrs)
+        return coordinate._replace(dims=kept(coordinate.dims), values=values)
 
-    coordinates = {name: picked(coordinate) for name, coordinate in dimensions.coordinates.items()}
-    return Dimensions(dimensions.axis, kept(dimensions.others), coordinates)
+    # One place of a stacked dimension is told by its levels alone.
+    coordinates = {name: picked(c) for name, c in dimensions.coordinates.items() if not c.levels or kept(c.dims)}
+    return dimensions._replace(others=kept(dimensions.others), coordinates=coordinates)
 
 
 def _picked_series(metadata: Metadata, picks: list[Pick]) -> Metadata:
@@ -100,15 +102,6 @@ def subset(model: Model, index: Any) -> Model:
     return model._replace(table=table, covariances=per_fit[whole_fits].reshape(-1, 4).T)
 
 
-def _hashable(labels: Labels) -> list[Any]:
-    values = labels.values.view(np.int64) if labels.values.dtype.kind in "mM" else labels.values
-    return Labels(values.astype(object), labels.missing).public().tolist()
-
-
-def key_positions(keys: tuple[Labels, ...]) -> dict[tuple[Any, ...], int]:
-    return {key: position for position, key in enumerate(zip(*map(_hashable, keys)))}
-
-
 def _like(part: Any, known: Labels) -> Labels | None:
     """One key in the dtype of `known`, or None if it cannot be among them."""
     dtype = known.values.dtype
@@ -130,14 +123,14 @@ def _like(part: Any, known: Labels) -> Labels | None:
 
 
 def as_key(key: Any, keys: tuple[Labels, ...]) -> tuple[Any, ...]:
-    """A user's key in the form that `key_positions` uses."""
+    """A user's key in the form that `lookup.key_positions` uses."""
     parts = key if isinstance(key, tuple) else (key,)
     if len(parts) != len(keys):
         raise ValueError(f"this fit has {len(keys)} key column(s), found the key {key!r}")
-    hashable = []
+    parts_as_held = []
     for part, known in zip(parts, keys):
         labels = _like(part, known)
         if labels is None:
             raise KeyError(key)
-        hashable += _hashable(labels)
-    return tuple(hashable)
+        parts_as_held += hashable(labels)
+    return tuple(parts_as_held)

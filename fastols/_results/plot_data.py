@@ -17,7 +17,7 @@ from . import evaluate
 from .evaluation import at_rows
 from .fields import Fields
 from .indexing import subset
-from .prediction import NewRows, new_rows
+from .new_rows import NewRows, new_rows
 from .student import critical_t
 
 MOST_FITS = 12  # More colours than this can't be told apart.

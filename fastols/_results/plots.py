@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.calendars import year_length
 from .._columns.column import NANOSECONDS
 from .._extras import require
 from .._states.model import Model
@@ -47,7 +48,11 @@ def _time_zone(name: str) -> Any:
 def _x_axis(ax: Any, model: Model, points: Points, ranges: NDArray) -> _Scale:
     """Set up the ticks and the label for this kind of x."""
     metadata, label, scale = model.table.metadata, printable(points.names.x), _Scale()
-    if points.origin and metadata.x_kind == "dates":
+    if metadata.calendar:  # Matplotlib knows only the real calendar, so the axis counts years.
+        year = float(year_length(metadata.calendar))
+        label += f" (year, {metadata.calendar} calendar)"
+        scale = _Scale(year, 1970 + points.origin / year)
+    elif points.origin and metadata.x_kind == "dates":
         start = np.datetime64(int(points.origin) // 1000, "us")
         label += f" (µs after {start}{' UTC' if metadata.zone else ''})"
         scale = _Scale(1e3, points.origin % 1e3 / 1e3)

@@ -14,7 +14,8 @@ from .._columns.reading import CHUNK
 from .._columns.request import Request, select
 from .._compile import pool
 from .._compile.arrays import address_of, aligned
-from .._keys.grouping import Grouping, match
+from .._keys.grouping import Grouping
+from .._keys.lookup import positions_among
 from .._math.state import N
 from .._reduce.across import STRIP
 from .._reduce.groups import row_parts
@@ -25,6 +26,8 @@ from .._states.model import Model
 from .._wording import option
 from . import scores, scores_across
 from .hac_sums import EDGES_PER_LAG, ROWS, SUMS, join_records
+from .order import are_monotone, in_order
+from .rereading import OTHER_ROWS, Reread, check_same_rows, joined_rereads, reread
 from .scores_groups import RUNNING, score_groups
 
 _KINDS = {
@@ -57,7 +60,10 @@ class Robust(NamedTuple):
         if not source.rereadable:
             raise ValueError(f"cov_type={self.cov_type!r} reads the rows twice, which {source.name} doesn't allow")
         if self.cov_type in ("HAC", "AR1") and not source.ordered:
-            raise ValueError(f"cov_type={self.cov_type!r} takes the rows in order, but {source.name} defines none")
+            raise ValueError(
+                f"cov_type={self.cov_type!r} takes each fit's rows in order, but {source.name} defines none: end its "
+                "query with a sort or an ORDER BY on time"
+            )
 
 
 class Scores(NamedTuple):
@@ -75,6 +81,7 @@ class _Target(NamedTuple):
     keys: tuple[Labels, ...]
     levels: Labels | None
     robust: Robust
+    dated: bool  # Whether the order of the dates in x must be checked.
 
 
 def _record_size(lags: int) -> int:
@@ -163,9 +170,13 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
     bounds: NDArray | None = np.array([0, rows.length])
     if grouping:
         order, bounds, used = _walk(rows, grouping, target.robust.lags, threads)
-        groups = np.bincount(used).cumsum()[used] - 1 if whole else match(grouping.labels(used), target.keys, threads)
+        groups = (
+            np.bincount(used).cumsum()[used] - 1
+            if whole
+            else positions_among(grouping.labels(used), target.keys, threads)
+        )
         if (groups < 0).any():
-            raise ValueError("the rows changed between the two passes that robust errors need")
+            raise ValueError(OTHER_ROWS)
         fits = groups[:, None, None] * math.prod(series_shape) + series
     parts = []
     for i, y in enumerate(rows.ys):
@@ -177,8 +188,14 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
     return Scores(*map(np.concatenate, zip(*parts))) if len(parts) > 1 else parts[0]
 
 
-def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> Scores:
-    return _score(target, prepare(select(request), threads, target.levels), region, False, threads)
+def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> tuple[Scores, Reread]:
+    rows = prepare(select(request), threads, target.levels)
+    again = reread(rows, region, target.shape, target.keys, target.dated, threads)
+    return _score(target, rows, region, False, threads), again
+
+
+def _joined_chunks(earlier: tuple[Scores, Reread], later: tuple[Scores, Reread]) -> tuple[Scores, Reread]:
+    return _joined(earlier[0], later[0]), joined_rereads(earlier[1], later[1])
 
 
 def _covariances(sums: NDArray, n: NDArray, parameters: int, robust: Robust) -> NDArray:
@@ -198,12 +215,21 @@ def with_robust_errors(model: Model, robust: Robust, source: Source, threads: in
     (states, _, intercept, propagate), (_, keys, metadata) = model.arguments(), model.table
     if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
         raise ValueError(f"{option('lags', robust.lags)} is more than the rows of any fit")
-    target = _Target(np.empty((len(states), scores.LINE)), model.shape, keys, metadata.levels, robust)
+    dated = robust.lags > 0 and metadata.x_kind == "dates"
+    target = _Target(np.empty((len(states), scores.LINE)), model.shape, keys, metadata.levels, robust, dated)
     scores.write_lines(states, intercept, propagate, target.lines)
     if source.rows:
+        ordered = not dated or in_order(source.rows)
         found = _score(target, source.rows, (), True, threads)
     else:
-        found = source.fold(functools.partial(_score_chunk, target), _joined, threads)
+        found, again = source.fold(functools.partial(_score_chunk, target), _joined_chunks, threads)
+        check_same_rows(again, states)
+        ordered = again.courses is None or are_monotone(again.courses)
+    if not ordered:
+        raise ValueError(
+            f"{option('cov_type', robust.cov_type)} takes each fit's rows as a sequence in time, but the dates in x "
+            f"both rise and fall: sort the rows by date, or with {option('by')} fit each series on its own"
+        )
     sums = np.zeros((3, len(states)))
     sums[:, found.fits] = found.records[:, :ROWS].T
     name = f"HAC, {robust.lags} lag{'s' * (robust.lags != 1)}" if robust.cov_type == "HAC" else robust.cov_type

@@ -1,31 +1,41 @@
 """The input's type picks the engine. An engine is imported only when it is needed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._columns.convert import is_on_gpu, library_of
-from .._columns.request import Request, is_table
+from .._columns.libraries import is_on_gpu, library_of
+from .._columns.request import Request, with_table
+from .._columns.tables import is_table
 from .source import InMemory, Source
+
+_MOST_KEYS = 64
 
 
 def _arrays(request: Request) -> list[Any]:
     """Every object in the request that might hold rows."""
-    by = request.by if isinstance(request.by, tuple | list) and len(request.by) < 64 else [request.by]
-    given = [request.x, request.y, request.weights, *by]
-    if isinstance(request.data, Mapping):
-        names = [*given, *(request.y if isinstance(request.y, list | tuple) else ())]
-        given += [request.data.get(name) for name in names if isinstance(name, str | int)]
+    request = with_table(request)
+    data = request.data
+    arguments = (request.x, request.y, request.weights, request.by)
+    given = [*arguments, *_listed(request.by, _MOST_KEYS)]
+    if isinstance(data, Mapping):  # Only the columns that are named count. A Dataset is a mapping too.
+        names = [*given, *_listed(request.x, len(data)), *_listed(request.y, len(data))]
+        given += [data.get(name) for name in names if isinstance(name, str | int)]
     else:
-        given.append(request.data)
+        given.append(data)
     arrays = [value for value in given if value is not None and not isinstance(value, str | np.ndarray)]
     return [getattr(value, "data", value) if library_of(value) == "xarray" else value for value in arrays]
 
 
+def _listed(argument: Any, most: int) -> Sequence[Any]:
+    """The names or columns in a list. A longer list than `most` is itself a column."""
+    return argument if isinstance(argument, list | tuple) and len(argument) <= most else ()
+
+
 def open_source(request: Request, progress: bool | None = None) -> Source:
     arrays = _arrays(request)
-    if any(library_of(value).startswith("dask") for value in arrays):
+    if any(library_of(value) == "dask" for value in arrays):
         from .dask.source import DaskSource
 
         return DaskSource(request)

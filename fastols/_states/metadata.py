@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._columns.labels import Labels, common_family, concatenate, rank
-from .._columns.request import Names
-from .._keys.levels import too_many_levels
+from .._columns.request import Names, default_key_names
+from .._keys.levels import check_levels
 from .kind import ONE_PREDICTOR, StateKind
 
 
@@ -22,17 +22,56 @@ class Metadata(NamedTuple):
     series_shape: tuple[int, ...] = ()
     names: Names = Names()
     state_kind: StateKind = ONE_PREDICTOR
+    calendar: str | None = None  # For dates in one of cftime's calendars.
 
 
 def _joined_levels(a: Labels | None, b: Labels | None) -> Labels | None:
     if a is None or b is None or a is b:
         return a or b
     ranks, levels = rank(concatenate([a, b]))
-    if len(levels.values) > 2:
-        raise too_many_levels(levels.values)
+    if len(levels.values) > max(len(a.values), len(b.values)):
+        check_levels(levels)
     if any(part.tolist() == [1, 0] for part in np.split(ranks, [len(a.values)])):
         raise ValueError("the two levels of x come in different orders: use booleans, or declare the same categories")
     return levels
+
+
+def series_names(metadata: Metadata) -> tuple[str, ...] | None:
+    """The names of the series, if they were a list of names or the columns of a frame."""
+    names = metadata.names
+    if names.series or not names.dimensions or names.dimensions.from_xarray or len(metadata.series_shape) != 1:
+        return names.series
+    return tuple(map(str, names.dimensions.coordinates[names.dimensions.others[0]].values))
+
+
+def _check_series(a: Metadata, b: Metadata) -> None:
+    listed = a.names.series or b.names.series
+    if a.series_shape != b.series_shape or (listed and series_names(a) != series_names(b)):
+        found = [series_names(m) or m.series_shape for m in (a, b)]
+        raise ValueError(f"cannot merge different series: {found[0]} and {found[1]}")
+    if a.names.dimensions and b.names.dimensions and not a.names.dimensions.agrees_with(b.names.dimensions):
+        raise ValueError(
+            "cannot merge rows whose column labels, other dimensions or their coordinates differ: give every chunk "
+            "the same ones, in the same order"
+        )
+
+
+def _joined_names(a: Names, b: Names) -> Names:
+    """A label that only one side has is kept, so that later chunks are held to it."""
+    if a.swaps(b):
+        raise ValueError(f"cannot merge a fit of {a.y!r} on {a.x!r} with a fit of {b.y!r} on {b.x!r}")
+    if a.keys != b.keys and sorted(a.keys) == sorted(b.keys):
+        raise ValueError(f"cannot merge keys in different orders: {a.keys} and {b.keys}")
+    for first, second in ((a.x_units, b.x_units), (a.y_units, b.y_units)):
+        if first and second and first != second:
+            raise ValueError(f"cannot merge values in {first!r} with values in {second!r}: convert their units first")
+    if b.named and not a.named:
+        a = a._replace(x=b.x, y=b.y, named=True)
+    if b.dimensions and not a.dimensions and a.series == b.series:
+        a = a._replace(dimensions=b.dimensions)
+    if a.keys != b.keys and a.keys == default_key_names(len(a.keys)):
+        a = a._replace(keys=b.keys)
+    return a._replace(x_units=a.x_units or b.x_units, y_units=a.y_units or b.y_units)
 
 
 def joined(a: Metadata, b: Metadata) -> Metadata:
@@ -45,17 +84,18 @@ def joined(a: Metadata, b: Metadata) -> Metadata:
         raise ValueError(f"cannot merge an x of {a.x_kind} with an x of {b.x_kind}")
     if a.x_kind and b.x_kind and (a.zone is None) != (b.zone is None):
         raise ValueError("cannot merge dates with a time zone and dates without one")
+    if a.x_kind and b.x_kind and a.calendar != b.calendar:
+        raise ValueError(
+            f"cannot merge dates in the calendars {a.calendar or 'standard'} and {b.calendar or 'standard'}"
+        )
     if len(a.key_families) != len(b.key_families):
         counts = [f"grouped by {len(m.key_families)} key column(s)" if m.key_families else "ungrouped" for m in (a, b)]
         raise ValueError(f"cannot merge rows that are {counts[0]} with rows that are {counts[1]}")
-    if a.names.keys != b.names.keys and sorted(a.names.keys) == sorted(b.names.keys):
-        raise ValueError(f"cannot merge keys in different orders: {a.names.keys} and {b.names.keys}")
-    if a.series_shape != b.series_shape or a.names.series != b.names.series:
-        found = [m.names.series or m.series_shape for m in (a, b)]
-        raise ValueError(f"cannot merge different series: {found[0]} and {found[1]}")
-    if a.names.dimensions and b.names.dimensions and not a.names.dimensions.agrees_with(b.names.dimensions):
-        raise ValueError("cannot merge xarray input whose other dimensions or their coordinates differ")
-    return (a if a.x_kind else b)._replace(
+    _check_series(a, b)
+    if b.x_kind and not a.x_kind:  # A chunk without a usable row says less.
+        a, b = b, a
+    return a._replace(
+        names=_joined_names(a.names, b.names),
         levels=_joined_levels(a.levels, b.levels),
         weighted=a.weighted or b.weighted,
         key_families=tuple(map(common_family, a.key_families, b.key_families)),

@@ -26,7 +26,7 @@ class Model(NamedTuple):
 
     @property
     def unit(self) -> float:
-        return self.options.unit(self.table.metadata.x_kind)
+        return self.options.unit(self.table.metadata.x_kind, self.table.metadata.calendar)
 
     def arguments(self) -> tuple[NDArray, NDArray, bool, bool]:
         """(states, covariances, intercept, propagate), as kernels take them."""

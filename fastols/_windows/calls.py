@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.column import Column
-from .._columns.convert import as_column, as_values, library_of
+from .._columns.convert import as_column, as_values
 from .._columns.durations import as_duration, is_duration
 from .._columns.options import Options, flag, one_of, whole_number
-from .._columns.request import Request, Selection, select
+from .._columns.request import Request, select
 from .._compile.pool import thread_count
 from .._math.finish import STATISTICS
 from .._reduce.rows import Rows, prepare
@@ -22,7 +22,7 @@ from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names
 from .._results.student import two_sided_p
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
 from .moving import Decay, RowWindow, TimeWindow, Window, moving_statistics
-from .window_fits import WINDOW_FIELDS, RowIndex, WindowFits
+from .window_fits import WINDOW_FIELDS, WindowFits
 
 _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
 _INFERENCE = {"slope_stderr", "intercept_stderr", *P_VALUES, *P_VALUES.values(), "f", "df", "sigma", "adj_r2"}
@@ -112,6 +112,8 @@ def rolling(
             raise ValueError(f"window={length} counts rows, so it takes no on=: give a duration, or width={length}")
         if min_periods is not None and whole_number("min_periods", min_periods, 0) > length:
             raise ValueError(f"min_periods={min_periods} is more than window={length}")
+        if center and left:
+            raise ValueError('closed="left" uses only the past, but center=True reaches into the future: choose one')
         rows = RowWindow(length, (length - 1) // 2 * center - left)
         return _move(x, y, rows, length if min_periods is None else min_periods, common)
     if center:
@@ -281,18 +283,6 @@ def _fields(names: tuple[str, ...], results: list[NDArray], threads: int) -> dic
     return fields
 
 
-def _row_index(selection: Selection, rows: Rows) -> RowIndex | None:
-    """A Series lies along the fitted axis. A DataFrame broadcasts, so its rows lie along the last axis but one."""
-    if selection.index is None:
-        return None
-    (length, *others), axis = rows.layout
-    shape, index = (*others[:axis], length, *others[axis:]), RowIndex(selection.index, axis)
-    for column in (selection.weights, selection.x, *selection.ys):
-        if library_of(column) == "pandas" and column.ndim == 2:
-            index = RowIndex(column.index, max(len(shape) - 2, 0))
-    return index if len(index.labels) == shape[index.axis] else None
-
-
 def _move(x: Any, y: Any, window: Window, min_periods: Any, common: _Common, clock: _Clock | None = None) -> WindowFits:
     request = Request(x, y, common.data, common.by, common.axis, common.weights, clock.on if clock else None)
     names = _wanted(common.stats, window)
@@ -305,4 +295,5 @@ def _move(x: Any, y: Any, window: Window, min_periods: Any, common: _Common, clo
     times = _times(clock._replace(on=selection.on), rows) if clock else None
     wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
     results = moving_statistics(rows, times, window, wanted, options, min_periods, threads)
-    return WindowFits(_fields(names, results, threads), selection.names, rows.layout.axis, _row_index(selection, rows))
+    metadata = rows.metadata._replace(names=selection.names)
+    return WindowFits(_fields(names, results, threads), metadata, options, rows.layout.axis, selection.labels)

@@ -1,28 +1,28 @@
 """`WindowFits`: one fit for each row of the input."""
 
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.request import Names
-from .._results import frames
+from .._columns.labelled import index_coordinate
+from .._columns.libraries import library_of
+from .._columns.options import Options
+from .._columns.pairing import AxisLabels
+from .._math.state import FIELDS
+from .._results import frames, xarrays
 from .._results.fields import FIELD_NAMES
 from .._states.metadata import Metadata
 from .._states.table import StateTable
+from .._storage import format as saved_format
+from .._storage import pickles
 from .._types import Backend, Floats, Frame, Integers, Strings, XarrayDataset
 
 WINDOW_FIELDS = (*FIELD_NAMES, "fitted", "residual")
 
 
-class RowIndex(NamedTuple):
-    """A pandas index, and the axis of the results that it labels."""
-
-    labels: Any
-    axis: int
-
-
+@pickles.public
 class WindowFits:
     """The statistics that were asked for, as attributes, each in the order and shape of the input.
 
@@ -63,14 +63,18 @@ class WindowFits:
     residual: Floats
 
     _fields: dict[str, NDArray]
-    _names: Names
+    _metadata: Metadata
+    _options: Options
     _axis: int
-    _index: RowIndex | None
+    _labels: AxisLabels
 
-    def __init__(self, fields: dict[str, NDArray], names: Names, axis: int, index: RowIndex | None) -> None:
+    def __init__(
+        self, fields: dict[str, NDArray], metadata: Metadata, options: Options, axis: int, labels: AxisLabels
+    ) -> None:
+        """`metadata` has the labels of the fitted axis too, and `labels` are those that a frame or Series had."""
         for values in fields.values():
             values.flags.writeable = False
-        self.__dict__.update(_fields=fields, _names=names, _axis=axis, _index=index)
+        self.__dict__.update(_fields=fields, _metadata=metadata, _options=options, _axis=axis, _labels=labels)
 
     @property
     def stats(self) -> tuple[str, ...]:
@@ -88,9 +92,10 @@ class WindowFits:
         if name not in self._fields:
             raise AttributeError(f"{name} was not computed: add it to stats, as in stats={(*self._fields, name)}")
         values = self._plain(name)
-        if not self._names.dimensions:
+        if not self._metadata.names.xarray_dimensions:
             return values
-        return frames.data_array(values, *frames.fit_dimensions(self._as_fits()), name)
+        units = xarrays.units_of(name, self._metadata, self._options)
+        return xarrays.data_array(values, *xarrays.fit_dimensions(self._as_fits()), name, units)
 
     if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
         __getattr__ = _statistic
@@ -98,8 +103,15 @@ class WindowFits:
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"WindowFits is immutable: cannot set {name!r}")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return WindowFits, (self._fields, self._names, self._axis, self._index)
+    def __getstate__(self) -> tuple[Any, ...]:
+        no_states = StateTable(np.zeros(FIELDS), (), self._metadata)
+        return saved_format.pack(self._options, no_states), self._fields, self._axis, self._labels
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        packed, fields, axis, labels = pickled
+        options, table = pickles.unpack(packed)
+        assert table is not None
+        WindowFits.__init__(self, fields, table.metadata, options, axis, labels)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._fields]
@@ -113,14 +125,29 @@ class WindowFits:
     def _plain(self, name: str) -> NDArray:
         return frames.status_names(self._fields[name]) if name == "status" else self._fields[name]
 
-    def _as_fits(self) -> StateTable:
-        """What `frames` needs to label these as it does any fits: here the fitted axis is one more dimension."""
-        labelled = self._names.dimensions
-        if labelled:
-            others = (*labelled.others[: self._axis], labelled.axis, *labelled.others[self._axis :])
-            labelled = labelled._replace(others=others)
-        metadata = Metadata(series_shape=self.shape, names=self._names._replace(dimensions=labelled))
+    def _as_fits(self, with_rows: bool = True) -> StateTable:
+        """What labels these as any fits are labelled: here the fitted axis is one more dimension."""
+        names = self._metadata.names
+        dimensions = names.dimensions
+        if dimensions and not dimensions.from_xarray:
+            rows = "columns" if self._axis else "index"
+            index = self._labels.get(self._axis) if with_rows else None
+            coordinates = {} if index is None else {rows: index_coordinate(rows, index)}
+            dimensions = dimensions._replace(axis=rows, coordinates=dimensions.coordinates | coordinates)
+        if dimensions:
+            before, after = dimensions.others[: self._axis], dimensions.others[self._axis :]
+            dimensions = dimensions._replace(others=(*before, dimensions.axis, *after))
+        metadata = self._metadata._replace(series_shape=self.shape, names=names._replace(dimensions=dimensions))
         return StateTable(np.empty((*self.shape, 0)), (), metadata)
+
+    def _row_index(self) -> tuple[int, Any] | None:
+        """The pandas index of the input's rows, and its axis. A frame's rows lie along the last axis but one."""
+        rank = len(self.shape) - bool(self._metadata.names.series)
+        for axis in (rank - 2, self._axis):
+            index = self._labels.get(axis, ())
+            if library_of(index) == "pandas" and len(index) == self.shape[axis]:
+                return None if self._metadata.names.xarray_dimensions else (axis, index)
+        return None
 
     def to_dict(self) -> dict[str, NDArray]:
         """Each statistic as a NumPy array.
@@ -140,7 +167,7 @@ class WindowFits:
         >>> list(fastols.rolling([0, 1, 2], [0, 1, 4], 2).to_xarray())
         ['slope', 'intercept']
         """
-        return frames.dataset(self._fields, *frames.fit_dimensions(self._as_fits()))
+        return xarrays.dataset(self._fields, self._as_fits(), self._options)
 
     def to_frame(self, backend: Backend | ModuleType | None = None) -> Frame:
         """A table with a row for each result, in C order. A pandas index is kept.
@@ -162,11 +189,53 @@ class WindowFits:
         1    1.0        0.0
         2    3.0       -2.0
         """
-        labels = frames.label_columns(self._as_fits(), self._fields)
-        frame = frames.make_frame(labels, self._fields, backend or self._names.library)
-        if self._index and hasattr(frame, "index"):
-            index, axis = self._index
+        names = self._metadata.names
+        labels = frames.label_columns(self._as_fits(with_rows=self._axis > 0), self._fields)
+        if names.dimensions and not names.dimensions.from_xarray:
+            labels.pop("index", None)
+        frame = frames.make_frame(labels, self._fields, backend or names.library)
+        row_index = self._row_index()
+        if row_index and hasattr(frame, "index"):
+            axis, index = row_index
             if len(self.shape) > 1:
                 index = index.take(np.broadcast_to(np.indices(self.shape, sparse=True)[axis], self.shape).ravel())
             frame.index = index
         return frame
+
+    def to_wide(self, stat: str, backend: Backend | ModuleType | None = None) -> Frame:
+        """One statistic as a frame that is shaped and labelled like y.
+
+        Parameters
+        ----------
+        stat : str
+            One of `stats`.
+        backend : {"pandas", "polars", "pyarrow"}, optional
+            As in `to_frame`.
+
+        Returns
+        -------
+        DataFrame or Table
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> returns = pd.DataFrame({"a": [0, 1, 4], "b": [0, 2, 2]}, index=["mon", "tue", "wed"])
+        >>> fastols.rolling([0, 1, 2], returns, 2).to_wide("slope")
+               a    b
+        mon  NaN  NaN
+        tue  1.0  2.0
+        wed  3.0  0.0
+        """
+        if stat not in self._fields:
+            raise ValueError(f"{stat!r} is not among the stats that were computed: {', '.join(self._fields)}")
+        if len(self.shape) > 2:
+            raise ValueError(f"a frame has two dimensions, but these fits have the shape {self.shape}: use to_xarray")
+        names = self._metadata.names
+        values = self._fields[stat] if len(self.shape) == 2 else self._fields[stat][:, None]
+        columns = self._labels.get(1, ()) if len(self.shape) == 2 else [names.y]
+        if names.series or len(columns) != values.shape[1]:
+            columns = list(names.series or range(values.shape[1]))
+        index = self._labels.get(0, ())
+        return frames.wide_frame(
+            stat, values, index if len(index) == len(values) else None, columns, backend or names.library
+        )

@@ -183,3 +183,76 @@ def test_accumulated_along_time(cube, tmp_path):
     for other in (cube.assign_coords(lon=[1, 2, 3]), cube.T):
         with pytest.raises(ValueError, match="coordinates differ"):
             accumulator.update("time", other, axis="time")
+
+
+def saved(cube, folder, **options):
+    fastols.Accumulator(per="year").update("time", cube, axis="time", **options).save(folder / "state")
+    return fastols.Accumulator.load(folder / "state").update("time", cube, axis="time", **options).fit()
+
+
+def test_a_stacked_dimension_unstacks(cube, tmp_path):
+    cube = cube.isel(lat=[2, 0, 1])
+    stacked = cube.stack(pixel=("lat", "lon"))
+    for fit in (trend(stacked), saved(stacked, tmp_path), trend(stacked.chunk(time=9))):
+        assert_allclose(fit.slope.unstack(), trend(cube).slope)
+        assert_allclose(fit.to_xarray().slope.unstack(), trend(cube).slope)
+        assert_allclose(
+            fit.residuals("time", stacked).unstack().transpose(*cube.dims), trend(cube).residuals("time", cube)
+        )
+        assert fit.to_frame(["n"]).columns.tolist() == ["lat", "lon", "n"]
+        assert fit[1:3].slope.indexes["pixel"].equals(stacked.indexes["pixel"][1:3]) and type(fit[0].slope) is float
+    assert fastols.rolling("time", stacked, 3, axis="time").slope.unstack().sizes == cube.sizes
+    with pytest.raises(ValueError, match="differ from the fit's"):
+        trend(stacked).residuals("time", stacked[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.interval_range(0, 3),
+        pd.date_range("2024", periods=3, tz="Asia/Tokyo"),
+        pd.period_range("2024", periods=3, freq="M"),
+        xr.date_range("2024", periods=3, calendar="noleap", use_cftime=True),
+    ],
+    ids=lambda index: type(index).__name__,
+)
+def test_results_keep_their_indexes(cube, index, tmp_path):
+    cube = cube.assign_coords(lon=index)
+    for fit in (trend(cube), saved(cube, tmp_path)):
+        assert fit.slope.indexes["lon"].equals(cube.indexes["lon"])
+        assert (cube - fit.predict(cube.time)).sizes == cube.sizes
+    keys = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index  # A period is its first instant.
+    assert fastols.fit(range(6), range(6), by=index.repeat(2)).to_xarray().indexes["key"].tolist() == keys.tolist()
+
+
+def test_results_are_writable_and_the_fit_stays(cube):
+    fit = trend(cube)
+    before = fit.slope.copy()
+    for result in (fit.slope, fit.to_xarray().slope, fastols.rolling("time", cube, 3, axis="time").slope):
+        result[0] = 0
+        result.area[0] = -1
+    assert_identical(fit.slope, before)
+    assert cube.area.min() == 0
+
+
+def test_units(cube, tmp_path):
+    cube.attrs["units"] = "K"
+    for fit in (trend(cube), saved(cube, tmp_path)):
+        units = {name: variable.attrs.get("units") for name, variable in fit.to_xarray().items()}
+        assert (units["slope"], units["intercept"], units["rss"], units["r2"]) == ("K / year", "K", "K^2", None)
+        assert fit.slope.units == fit.conf_int().slope[0].units == "K / year"
+        assert fit.residuals("time", cube).units == "K" and fit.slope.lat.units == "degrees_north"
+    assert fastols.fit(cube.assign_attrs(units="m s-1"), cube, axis="time").slope.units == "K / (m s-1)"
+    with pytest.raises(ValueError, match="degC"):
+        trend(cube).residuals("time", cube.assign_attrs(units="degC"))
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_dataset_as_y(cube, lazy):
+    data = xr.Dataset({"temp": cube, "rain": 2 * cube})
+    given = data.chunk(time=12) if lazy else data
+    fit = trend(given)
+    assert_allclose(fit.slope.sel(series="rain", drop=True), 2 * trend(cube).slope)
+    residuals = fit.residuals("time", given)
+    assert (residuals.chunks is not None) == lazy
+    assert_allclose(residuals.sel(series="temp", drop=True), trend(cube).residuals("time", cube))

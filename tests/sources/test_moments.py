@@ -90,7 +90,7 @@ def test_a_negative_rss_is_clamped():
         ({"sxy": None}, ValueError, "sxy must be finite"),
         ({"mean_x": [0, 1], "syy": [9, 9, 9]}, ValueError, "differ in shape"),
         ({"n": [5, 5], "keys": ["a"]}, ValueError, "one key for each of the 2"),
-        ({"mean_x": 1j}, TypeError, "mean_x must hold"),
+        ({"mean_x": 1j}, TypeError, "expected real numbers"),
         ({"mean_x": np.datetime64("2020-01-01")}, TypeError, "mean_x must hold"),
     ],
 )

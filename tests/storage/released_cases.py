@@ -34,4 +34,3 @@ def stored_objects(fastols):
     for name, options in ROBUST.items():
         yield f"fit_{name}", fastols.fit("x", "y", data=TABLE, by="shop", **options)
     yield "accumulator_empty", fastols.Accumulator(per="day")
-    yield "windows", fastols.rolling(X, Y, 3)

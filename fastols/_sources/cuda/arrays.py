@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._columns.convert import is_on_gpu, library_of
+from ..._columns.libraries import is_on_gpu, library_of
 
 LEGACY_STREAM = 1  # CUDA's handle for the default stream that waits for all blocking ones.
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from dask.delayed import Delayed
 
-from ..._columns.convert import as_values, library_of
+from ..._columns.convert import as_values
+from ..._columns.libraries import library_of
+from ..._columns.pairing import is_dask_frame
 from ..._columns.request import Names, Request, select
 
 Sizes = tuple[Any, ...]  # The lengths of the chunks along one dimension: NaN where Dask doesn't know them.
@@ -21,12 +23,7 @@ class Named:
 
 
 def is_array(value: Any) -> bool:
-    return library_of(value).startswith("dask") and hasattr(type(value), "rechunk")
-
-
-def is_frame(value: Any) -> bool:
-    """Whether this is a Dask DataFrame, Series or Index."""
-    return library_of(value).startswith("dask") and hasattr(type(value), "repartition") and value.ndim > 0
+    return library_of(value) == "dask" and hasattr(type(value), "rechunk")
 
 
 def _check_kind(value: Any, name: str) -> None:
@@ -35,7 +32,7 @@ def _check_kind(value: Any, name: str) -> None:
             f"{name} is a dask.delayed, whose shape is unknown: compute it, "
             "or wrap it with dask.array.from_delayed or dask.dataframe.from_delayed"
         )
-    if library_of(value).startswith("dask") and not (is_array(value) or is_frame(value)):
+    if library_of(value) == "dask" and not (is_array(value) or is_dask_frame(value)):
         raise TypeError(f"{name} must be a Dask array, Series or DataFrame, found a {type(value).__name__}")
 
 
@@ -43,7 +40,7 @@ def chunks_of(column: Any) -> tuple[Sizes, ...]:
     """A column in memory is one chunk."""
     if is_array(column):
         return column.chunks
-    if isinstance(column, Named) or is_frame(column):
+    if isinstance(column, Named) or is_dask_frame(column):
         return ((math.nan,), (len(column.columns),)) if getattr(column, "ndim", 1) == 2 else ((math.nan,),)
     return tuple((length,) for length in as_values(column).shape)
 
@@ -70,11 +67,6 @@ def _stand_in(table: Any) -> dict[Any, Named | None]:
     return {name: Named(name) if counts[name] < 2 else None for name in [*counts, *levels]}
 
 
-def _readable(name: str, column: Any, default: str) -> str:
-    """A Dask array's `name` is the key of its tasks."""
-    return default if is_array(column) and name == column.name else name
-
-
 def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
     """The Dask DataFrame that `Named` columns belong to, every column by its slot, and their roles."""
     if request.x is None:
@@ -83,8 +75,8 @@ def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
             "as in fit(np.arange(len(y)), y), or the coordinate or index that y has"
         )
     _check_kind(request.data, "data")
-    table = request.data if is_frame(request.data) and request.data.ndim == 2 else None
-    selection = select(request if table is None else request._replace(data=_stand_in(table)))
+    table = request.data if is_dask_frame(request.data) and request.data.ndim == 2 else None
+    selection = select(request if table is None else request._replace(data=_stand_in(table)), lazy=True)
     names, several_keys = selection.names, len(selection.keys) > 1
     slots = tuple(f"y {name!r}" for name in names.series) if names.series else ("y",)
     ys = dict(zip(slots, selection.ys))
@@ -92,17 +84,9 @@ def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
     columns = {"x": selection.x, **ys, **keys} | ({} if selection.weights is None else {"weights": selection.weights})
     for slot, column in columns.items():
         _check_kind(column, slot)
-    library = "pandas" if table is not None or any(map(is_frame, columns.values())) else names.library
-    names = names._replace(
-        x=_readable(names.x, selection.x, "x"),
-        y=_readable(names.y, selection.ys[0], "y"),
-        keys=tuple(
-            _readable(name, key, f"key_{i}" if several_keys else "key")
-            for i, (name, key) in enumerate(zip(names.keys, selection.keys))
-        ),
-        library=library,
-    )
+    library = "pandas" if table is not None or any(map(is_dask_frame, columns.values())) else names.library
+    names = names._replace(library=library)
     if selection.axis not in (None, 0, -2) or any(getattr(column, "ndim", 1) > 2 for column in columns.values()):
         # A DataFrame's rows may then be series, not observations.
-        columns = {slot: c.to_dask_array() if is_frame(c) and c.ndim == 2 else c for slot, c in columns.items()}
+        columns = {slot: c.to_dask_array() if is_dask_frame(c) and c.ndim == 2 else c for slot, c in columns.items()}
     return table, columns, Roles(slots, tuple(keys), selection.axis, names)

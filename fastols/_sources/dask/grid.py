@@ -11,10 +11,11 @@ import dask.array as da
 import numpy as np
 from dask import config
 
-from ..._columns.convert import library_of
+from ..._columns.pairing import is_dask_frame, is_dask_index
 from ..._columns.shapes import Layout, line_up
+from ..._columns.tables import cut
 from ..._math.state import FIELDS
-from .columns import Named, Roles, Sizes, chunks_of, is_array, is_frame
+from .columns import Named, Roles, Sizes, chunks_of, is_array
 from .tree import unique_name
 
 JOB = "job"  # The slot in which a chunk finds what to do.
@@ -52,11 +53,13 @@ def _length(first: Any, *_: Any) -> int:
     return len(first)
 
 
-def _partitioned_alike(frames: list[Any]) -> list[Any]:
-    if all(frame.known_divisions for frame in frames) and len({frame.divisions for frame in frames}) > 1:
-        first, last = min(f.divisions[0] for f in frames), max(f.divisions[-1] for f in frames)
-        divisions = [first, *max((frame.divisions for frame in frames), key=len)[1:-1], last]
-        return [frame.repartition(divisions=divisions, force=True) for frame in frames]
+def partitioned_alike(frames: list[Any]) -> list[Any]:
+    """An Index is paired by position: after arithmetic, its divisions are its new values and no longer labels."""
+    labelled = [frame for frame in frames if not is_dask_index(frame)]
+    if all(frame.known_divisions for frame in labelled) and len({frame.divisions for frame in labelled}) > 1:
+        first, last = min(f.divisions[0] for f in labelled), max(f.divisions[-1] for f in labelled)
+        divisions = [first, *max((frame.divisions for frame in labelled), key=len)[1:-1], last]
+        frames = [f if is_dask_index(f) else f.repartition(divisions=divisions, force=True) for f in frames]
     if len({frame.npartitions for frame in frames}) > 1:
         raise ValueError(
             f"these Dask columns have {' and '.join(str(frame.npartitions) for frame in frames)} partitions and "
@@ -76,7 +79,7 @@ class _Frames:
         if named:  # Asking for only these columns lets Dask skip the others in files.
             self.slots.append(named)
             frames.append(table[[name for name in table.columns if name in named.values()]])
-        self.frames = _partitioned_alike(frames)
+        self.frames = partitioned_alike(frames)
 
     def _mapped(self, function: Callable[..., Any], *shared: Any) -> list[Any]:
         """The optimizer may join partitions, so only the result says how many there are."""
@@ -98,17 +101,6 @@ class _Frames:
         return da.Array(graph, name, ((math.nan,) * len(parts),), meta=np.empty(0, object))
 
 
-def _cut(column: Any, index: tuple[slice, ...]) -> Any:
-    """Part of a column in memory, in the column's own type."""
-    if hasattr(column, "iloc"):
-        return column.iloc[index if len(index) > 1 else index[0]]
-    if len(index) != 1:
-        return np.asanyarray(column)[index] if index else column
-    if library_of(column) == "pyarrow":  # A slice would take its parent's whole buffer along when pickled.
-        return column.take(np.arange(index[0].start, index[0].stop))
-    return column[index[0]]
-
-
 def _thickened(array: Any, dimension: int) -> Any:
     """Chunks of a few steps and many series, as from a file per day, are lighter to move than their states."""
     rows, width = array.chunksize[dimension], math.prod(array.chunksize) // max(array.chunksize[dimension], 1)
@@ -127,7 +119,7 @@ class Grid:
 
     def __init__(self, table: Any, columns: dict[str, Any], roles: Roles, job: Any, count: bool = False) -> None:
         self._roles, self._chunks = roles, {slot: chunks_of(column) for slot, column in columns.items()}
-        framed = {slot: c for slot, c in columns.items() if isinstance(c, Named) or is_frame(c)}
+        framed = {slot: c for slot, c in columns.items() if isinstance(c, Named) or is_dask_frame(c)}
         self._arrays = {slot: column for slot, column in columns.items() if is_array(column)}
         self._local = {slot: c for slot, c in columns.items() if slot not in framed and slot not in self._arrays}
         self._frames = _Frames(table, framed) if framed else None
@@ -239,7 +231,7 @@ class Grid:
         @functools.cache
         def part(slot: str, index: tuple[int, ...]) -> Any:
             spans = (slice(0, 1) if p is None else self.slices[p][i] for p, i in zip(self._places[slot], index))
-            return _cut(self._local[slot], tuple(spans))
+            return cut(self._local[slot], tuple(spans))
 
         return lambda index: {
             slot: part(slot, tuple(0 if p is None else index[p] for p in self._places[slot])) for slot in self._local

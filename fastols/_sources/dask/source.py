@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask import compute, delayed
 
-from ..._columns.convert import is_on_gpu
+from ..._columns.libraries import is_on_gpu
 from ..._columns.options import Options
+from ..._columns.pairing import is_dask_frame
 from ..._columns.request import Request, select
 from ..._reduce.driver import reduce
 from ..._reduce.faults import Place, first_places, place_words
@@ -21,6 +22,7 @@ from ..._states.table import StateTable, combine
 from ..source import Result, Source, Task
 from .columns import Roles, resolve
 from .grid import JOB, Grid
+from .ordering import is_ordered
 from .tree import reduce_blocks, unique_name
 
 _THREADS = 1  # Dask runs a task per core already.
@@ -122,6 +124,10 @@ class DaskSource(Source):
         self._dimensions = roles.names.dimensions  # Coordinates may be large, and workers have no use for them.
         self._roles = roles._replace(names=roles.names._replace(dimensions=None))
         self._faults: dict[int, Place] = {}
+
+    @property
+    def ordered(self) -> bool:  # type: ignore[override]
+        return all(is_ordered(value) for value in (self._table, *self._columns.values()) if is_dask_frame(value))
 
     def graph(self, options: Options, count: bool = False) -> list[Any]:
         """The first pass, not yet run: a Delayed for each block of series."""

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..._columns.request import unknown_column
+from ..._columns.tables import unknown_column
 from ..streams.duckdb_rows import awaited
 from .csv_cells import CsvOptions, remedy
 

@@ -2,13 +2,16 @@
 
 import contextlib
 import functools
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..._columns.convert import library_of
-from ..._columns.request import Request, column_names, listed, unknown_column
+from ..._columns.arrow import read_arrow
+from ..._columns.column import with_infinite_dates
+from ..._columns.libraries import library_of
+from ..._columns.pyarrow_columns import arrow_column, as_declared
+from ..._columns.request import Request, column_names, listed
+from ..._columns.tables import unknown_column
 from ..._extras import require
 
 BATCH_CELLS = 3 << 19  # Enough to hide the cost of a call and of its keys; several batches are in flight at once.
@@ -101,43 +104,20 @@ def rebatched(
         yield first, table_of(held) if held else table_of([], schema).select(names)
 
 
-def _declares_order(field: Any, schema: Any) -> bool:
-    """Arrow's dictionaries are mostly in order of appearance; those of pandas and of Polars' enums are categories."""
-    if field.type.ordered or any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
-        return True
-    columns = (schema.pandas_metadata or {}).get("columns", ())
-    return any(c["field_name"] == field.name and c["pandas_type"] == "categorical" for c in columns)
+def _from_duckdb(column: Any) -> Any:
+    """DuckDB's only dictionaries are its enums, and it has infinite dates even in nanoseconds."""
+    types = pyarrow().types
+    if types.is_dictionary(column.type):
+        return as_declared(column)
+    if types.is_timestamp(column.type) and column.type.unit == "ns":
+        return with_infinite_dates(read_arrow(column))
+    return column
 
 
-def _with_dictionary(column: Any, ordered: bool) -> Any:
-    """Text stays coded, with a type that says whether its order counts. For other values, codes are only packing."""
-    arrow, kind = pyarrow(), column.type.value_type
-    if not (ordered or kind in (arrow.string(), arrow.large_string(), arrow.string_view())):
-        return column.cast(kind)
-    coded = functools.partial(arrow.DictionaryArray.from_arrays, ordered=ordered, safe=False)
-    chunks = [coded(chunk.indices, chunk.dictionary) for chunk in column.chunks]
-    return arrow.chunked_array(chunks, arrow.dictionary(column.type.index_type, kind, ordered))
-
-
-def _period_starts(field: Any, column: Any) -> Any:
-    """pandas stores periods as counts. Their type is known to Arrow, or else is in the field's metadata."""
-    known, metadata = getattr(field.type, "extension_name", None), field.metadata or {}
-    if (known or metadata.get(b"ARROW:extension:name", b"").decode()) != "pandas.period":
-        return column
-    pandas = require("pandas", "reading pandas periods")
-    frequency = field.type.freq if known else json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
-    counts = column.cast("int64").fill_null(pandas.NaT.value).to_numpy()
-    return pyarrow().chunked_array([pandas.PeriodIndex.from_ordinals(counts, freq=frequency).to_timestamp()])
-
-
-def from_arrow(table: Any, request: Request, enums: bool = False) -> Request:
-    """With `enums`, every dictionary is in a declared order."""
-    columns = {
-        field.name: _with_dictionary(column, enums or _declares_order(field, table.schema))
-        if pyarrow().types.is_dictionary(field.type)
-        else _period_starts(field, column)
-        for field, column in zip(table.schema, table.columns)
-    }
+def from_arrow(table: Any, request: Request, duckdb: bool = False) -> Request:
+    columns = {name: arrow_column(table, i) for i, name in enumerate(table.column_names)}
+    if duckdb:
+        columns = {name: _from_duckdb(column) for name, column in columns.items()}
     return request._replace(data=columns)
 
 
@@ -152,11 +132,11 @@ def arrow_batches(
     origin: str,
     start: int = 0,
     steady: bool = True,
-    enums: bool = False,
+    duckdb: bool = False,
 ) -> Iterator[Batch]:
     wanted = Wanted.of(request)
     for first, table in rebatched(pieces, schema, wanted.names, wanted.batch_rows, steady):
-        load = functools.partial(from_arrow, table, request, enums)
+        load = functools.partial(from_arrow, table, request, duckdb)
         yield Batch(load, len(table), functools.partial(row_words, origin, start + first))
 
 

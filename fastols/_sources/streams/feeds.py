@@ -1,12 +1,14 @@
 """Arrow streams, Polars LazyFrames and DuckDB relations, read in batches."""
 
-import json
+import functools
 import sys
 from collections.abc import Iterator
+from typing import Any
 
-from ..._columns.request import Request
-from .batches import Batch, Feed, Wanted, arrow_batches, pyarrow
+from ..._columns.request import Request, listed
+from .batches import Batch, Feed, Wanted, arrow_batches, pyarrow, row_words
 from .duckdb_rows import fetching
+from .ordering import lazy_frame_is_ordered, relation_is_ordered
 
 
 class ArrowStream(Feed):
@@ -31,30 +33,43 @@ class LazyFrame(Feed):
     def __init__(self, request: Request) -> None:
         self._request = request
 
+    @property
+    def ordered(self) -> bool:  # type: ignore[override]
+        return lazy_frame_is_ordered(self._request.data, listed(self._request.by))
+
+    def _batch(self, frame: Any, first: int) -> Batch:
+        load = functools.partial(self._request._replace, data=frame)
+        return Batch(load, len(frame), functools.partial(row_words, self.name, first))
+
     def batches(self, threads: int) -> Iterator[Batch]:
-        polars, wanted, lazy = sys.modules["polars"], Wanted.of(self._request), self._request.data
-        known = lazy.collect_schema().names()
+        """The rows stay in Polars, whose columns have their own reader: Arrow lacks some of its types."""
+        polars = sys.modules["polars"]
+        wanted = Wanted.of(self._request)
+        known = self._request.data.collect_schema().names()
         wanted.check(known)
-        lazy = lazy.select(polars.nth(known.index(name)) for name in wanted.names)  # A name may read as a pattern.
-        level, _ = polars.CompatLevel.newest(), pyarrow()
-        schema = polars.DataFrame(schema=lazy.collect_schema()).to_arrow(compat_level=level).schema
-        tables = (frame.to_arrow(compat_level=level) for frame in lazy.collect_batches(engine="streaming"))
-        pieces = (piece for table in tables for piece in table.to_batches())
-        yield from arrow_batches(pieces, schema, self._request, self.name, steady=False)
+        # A name may read as a pattern, so columns are picked by position.
+        lazy = self._request.data.select(polars.nth(known.index(name)) for name in wanted.names)
+        held = polars.DataFrame(schema=lazy.collect_schema())
+        first = 0
+        for piece in lazy.collect_batches(engine="streaming"):  # Its pieces differ from run to run.
+            held = polars.concat([held, piece], rechunk=False)
+            while len(held) >= wanted.batch_rows:
+                yield self._batch(held[: wanted.batch_rows], first)
+                held = held[wanted.batch_rows :]
+                first += wanted.batch_rows
+        if len(held) or not first:
+            yield self._batch(held, first)
 
 
 class Relation(Feed):
-    name = "a DuckDB relation without a final ORDER BY"
+    name = "the DuckDB relation"
 
     def __init__(self, request: Request) -> None:
         self._request = request
 
     @property
     def ordered(self) -> bool:  # type: ignore[override]
-        with sys.modules["duckdb"].connect() as database:
-            (tree,) = database.execute("SELECT json_serialize_sql(?)", [self._request.data.sql_query()]).fetchone()
-        statements = json.loads(tree).get("statements", ())
-        return any(step["type"] == "ORDER_MODIFIER" for one in statements for step in one["node"]["modifiers"])
+        return relation_is_ordered(self._request.data, listed(self._request.by))
 
     def batches(self, threads: int) -> Iterator[Batch]:
         wanted, relation = Wanted.of(self._request), self._request.data
@@ -66,7 +81,7 @@ class Relation(Feed):
         # A relation has no public way to its connection. Without one, Ctrl-C waits for the next rows.
         interrupt, _ = getattr(getattr(relation, "_con", None), "interrupt", lambda: None), pyarrow()
         with fetching(relation, interrupt) as (schema, pieces):
-            yield from arrow_batches(pieces, schema, self._request, "the DuckDB relation", steady=False, enums=True)
+            yield from arrow_batches(pieces, schema, self._request, "the DuckDB relation", steady=False, duckdb=True)
 
 
 def open_stream(request: Request) -> Feed:
