@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel, routine
 from .._compile.lane_arrays import LaneArray, as_floats, as_lanes
-from .._compile.lanes import WIDTH, Real, Truth, gather, load, muladd, repeat, where
+from .._compile.lanes import WIDTH, Real, Truth, bits, gather, load, muladd, repeat, where
 from .._compile.memory import Pointer, advance, out_of_line, scratch, start_of
 from .state import FLOOR, MISSING, WEIGHT, N, at_least, fast_two_sum
 
@@ -31,6 +31,7 @@ MOST_VARIABLES = MOST_PREDICTORS + 1
 MEANS = 3  # Column k's mean is state[MEANS + 2k] + state[MEANS + 2k + 1].
 ROW_FLOATS = MOST_VARIABLES * WIDTH  # Floats in the longest row of lanes.
 _LEAST_FLOAT = 5e-324
+_NEGLIGIBLE = 2.0**-64
 
 
 @inline
@@ -126,11 +127,15 @@ def rotate_in(state: LaneArray, variables: int, first: int, weight: Real, values
         gain = lever * inverse
         small_step = kept >= 0.5
         share = where(small_step, 1.0, kept)
+        # Where v alone decides this row of U, `kept` may underflow. The old row then goes on in its place.
+        decides = kept < _NEGLIGIBLE
+        any_decides = bits(decides)
         for k in range(j + 1, variables):
             miss = muladd(-value, row[k], values[k])
-            row[k] = muladd(gain, where(small_step, miss, values[k]), share * row[k])
-            values[k] = miss
-        weight = weight * kept
+            tilted = muladd(gain, where(small_step, miss, values[k]), share * row[k])
+            values[k] = where(decides, tilted - row[k], miss) if any_decides else miss
+            row[k] = tilted
+        weight = where(decides, before, weight * kept)
 
 
 @routine
@@ -141,7 +146,8 @@ def add_point(state: LaneArray, point: LaneArray, variables: int) -> None:
     weight = state[WEIGHT] + point[WEIGHT]
     from_state = state[WEIGHT] >= point[WEIGHT]
     heavier = where(from_state, state[WEIGHT], point[WEIGHT])
-    share = where(from_state, point[WEIGHT], state[WEIGHT]) / at_least(weight, _LEAST_FLOAT)
+    lighter = where(from_state, point[WEIGHT], state[WEIGHT])
+    share = lighter / at_least(weight, _LEAST_FLOAT)
     step = where(from_state, share, -share)
     state[N] = state[N] + point[N]
     state[MISSING] = state[MISSING] + point[MISSING]
@@ -153,7 +159,7 @@ def add_point(state: LaneArray, point: LaneArray, variables: int) -> None:
         moved = muladd(step, gap, where(from_state, state[low], point[low]))
         state[high], state[low] = fast_two_sum(where(from_state, state[high], point[high]), moved)
         gaps[k] = gap
-    rotate_in(state, variables, 0, share * heavier, gaps)
+    rotate_in(state, variables, 0, where(share < FLOOR, lighter, share * heavier), gaps)
 
 
 @routine

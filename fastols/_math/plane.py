@@ -143,7 +143,7 @@ def solve(given: LaneArray, reading: Reading, plane: LaneArray) -> None:
         explained = muladd(row[last] * row[j], row[last], explained)
         fault = where(row[j] >= SMALLEST_SQUARES, OK, finish.OUT_OF_RANGE)
         if j:
-            fault = where(_is_collinear(state, reading, j, column, squares), float(len(finish.STATUSES)), fault)
+            fault = where(_is_collinear(state, reading, j, column, squares), finish.COLLINEAR, fault)
         fault = where((squares[j] >= SMALLEST_SQUARES) & (squares[j] < LARGEST_SQUARES), fault, finish.OUT_OF_RANGE)
         constant = squares[j] == 0.0
         named = (status == OK) | (constant & (status != finish.CONSTANT_X))

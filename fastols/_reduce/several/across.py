@@ -7,22 +7,21 @@ from ..._columns.reading import Block, ColumnStruct, RowRange
 from ..._compile.decorators import inline, kernel
 from ..._compile.lane_arrays import as_floats, as_lanes
 from ..._compile.lanes import WIDTH, repeat
-from ..._compile.memory import advance, pointer, scratch, start_of
+from ..._compile.memory import advance, lesser, pointer, scratch, start_of
 from ..._compile.structs import struct_at, words_in
 from ..._math.factor import MOST_VARIABLES, clear, copy, merge, put_lane, state_size
-from ..across import TILE_ROWS, eight_of, read_tile
+from ..across import BAND, TILE_ROWS, band_at, eight_of, read_tile
 from .blocks import forget_guess, reduce_block
 from .workspace import BlockColumn, make_workspace, set_column, workspace_floats
 
-STRIP = 256  # Series in a tile.
-_PITCH = STRIP + WIDTH  # Keeps the rows of a tile out of each other's cache sets.
-_TILE_FLOATS = 2 * TILE_ROWS * _PITCH
+TILE_PITCH = BAND + WIDTH  # Keeps the rows of a tile out of each other's cache sets.
+TILE_FLOATS = 2 * TILE_ROWS * TILE_PITCH
 _TILES = (MOST_VARIABLES + 1) * words_in(BlockColumn)
 _GAPS = MOST_VARIABLES + 1
 
 
 def memory_floats(variables: int) -> int:
-    return workspace_floats(variables) + STRIP * state_size(variables) + (variables + 1) * _TILE_FLOATS
+    return workspace_floats(variables) + BAND * state_size(variables) + (variables + 1) * TILE_FLOATS
 
 
 @inline
@@ -32,26 +31,40 @@ def _as_block(column: BlockColumn) -> Block:
     return Block(values, low, column.step, column.ahead, column.ahead_step, column.narrow != 0)
 
 
+@inline
+def _all_done(done: NDArray, first: int, count: int) -> bool:
+    found = True
+    for place in range(first, first + count):
+        found &= done[place]
+    return found
+
+
 @kernel
 def reduce_across(
-    first: int, last: int, columns: NDArray, bounds: NDArray, order: int, run: int, memory: NDArray, out: NDArray
+    first: int,
+    last: int,
+    columns: NDArray,
+    bounds: NDArray,
+    order: int,
+    run: int,
+    memory: NDArray,
+    out: NDArray,
+    done: NDArray,
 ) -> None:
-    """As `reduce_along`, for flat (segment, strip) in first..last. Each `run` series are evenly spaced."""
+    """As `reduce_along`, for flat (segment, band) in first..last. Each `run` series are evenly spaced."""
     variables = len(columns) - 1
     size = state_size(variables)
     work = make_workspace(start_of(memory), variables)
     work.across = True
     totals = as_lanes(advance(start_of(memory), workspace_floats(variables)))
-    buffers = advance(as_floats(totals), STRIP * size)
+    buffers = advance(as_floats(totals), BAND * size)
     tiles = scratch(_TILES, np.int64)
     gaps = scratch(_GAPS, np.int64)  # For each tile, the floats from one eight of its series to the next.
-    strips_per_run = (run + STRIP - 1) // STRIP
-    strips = out.shape[1] // run * strips_per_run
     for flat in range(first, last):
-        segment = flat // strips
-        skipped = flat % strips % strips_per_run * STRIP
-        series = flat % strips // strips_per_run * run + skipped
-        width = STRIP if skipped + STRIP < run else run - skipped
+        segment, series, width = band_at(flat, out.shape[1], run)
+        place = segment * out.shape[1] + series
+        if _all_done(done, place, width):
+            continue
         eights = (width + WIDTH - 1) // WIDTH
         begin = bounds[segment]
         end = bounds[segment + 1]
@@ -60,13 +73,15 @@ def reduce_across(
             work.steps = TILE_ROWS if row + TILE_ROWS < end else end - row
             as_lanes(work.lengths)[0] = repeat(float(work.steps))
             rows = RowRange(series, row, work.steps, order, True)
-            # Meanwhile the tile below is prefetched, or after the last one the top of the next strip.
+            # Meanwhile the tile below is prefetched, or after the last one the top of the next band.
             ahead = (work.steps, 0) if row + work.steps < end else (begin - row, width)
             for k in range(variables + 1):
                 column = struct_at(ColumnStruct, columns, k)
-                tile, gaps[k] = read_tile(column, rows, width, _PITCH, ahead, advance(buffers, k * _TILE_FLOATS))
+                tile, gaps[k] = read_tile(column, rows, width, TILE_PITCH, ahead, advance(buffers, k * TILE_FLOATS))
                 set_column(tiles, k, tile, 0)
             for index in range(eights):
+                if _all_done(done, place + index * WIDTH, lesser(WIDTH, width - index * WIDTH)):
+                    continue
                 for k in range(variables + 1):
                     tile = _as_block(struct_at(BlockColumn, tiles, k))
                     stride = struct_at(ColumnStruct, columns, k).values.stride
@@ -78,5 +93,7 @@ def reduce_across(
                 else:
                     merge(advance(totals, index * size), as_lanes(work.result), variables)
         for i in range(width):
-            target = advance(start_of(out), (segment * out.shape[1] + series + i) * size)
-            put_lane(advance(totals, i // WIDTH * size), i % WIDTH, size, target)
+            if not done[place + i]:
+                put_lane(
+                    advance(totals, i // WIDTH * size), i % WIDTH, size, advance(start_of(out), (place + i) * size)
+                )

@@ -168,11 +168,11 @@ def _reduce_shorts(
 
 @kernel
 def reduce_along(
-    first: int, last: int, columns: NDArray, bounds: NDArray, order: int, memory: NDArray, out: NDArray
+    first: int, last: int, columns: NDArray, bounds: NDArray, order: int, memory: NDArray, out: NDArray, done: NDArray
 ) -> None:
     """out[k, s] = the state of rows bounds[k]..bounds[k + 1] of series s, for flat (k, s) in first..last.
 
-    `memory` has `memory_floats` for the rows of all series.
+    Those that are `done` are skipped. `memory` has `memory_floats` for the rows of all series.
     """
     segments, width, size = out.shape
     variables = len(columns) - 1
@@ -185,14 +185,15 @@ def reduce_along(
     for flat in range(first, last):
         segment = flat // width
         rows = RowRange(flat - segment * width, bounds[segment], bounds[segment + 1] - bounds[segment], order, False)
-        if 0 < rows.length <= SHORT and segments * width >= WIDTH:
+        is_short = 0 < rows.length <= SHORT and segments * width >= WIDTH
+        if is_short and not done[flat]:
             short = struct_at(_Short, queue, waiting)
             short.series = rows.series
             short.first = rows.first
             short.length = rows.length
             short.flat = flat
             waiting += 1
-        else:
+        elif not done[flat]:
             reduce_range(work, start_of(columns), rows, buffers, room, total)
             put_lane(total, 0, size, advance(start_of(out), flat * size))
         if waiting == WIDTH or (waiting and flat + 1 == last):

@@ -5,16 +5,20 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._columns.column import Column, viewed
 from ..._columns.described import Described
 from ..._compile import pool
 from ..._compile.arrays import address_of, aligned
 from ..._keys.grouping import Grouping
+from ..._math.state import MISSING
 from ..._states.kind import SeveralPredictors
 from ..._states.table import merge_first_axis
+from ..across import band_count
 from ..groups import row_parts
 from ..series import Columns, reduce_series, suits_across
-from . import across, along
+from . import across, along, shared
 
+_FEWEST_SHARING = 32  # Fewer series don't repay the pass over the predictors.
 _GATHER_COST = 4  # A row that is picked by its number takes as long as this many in order.
 
 
@@ -25,6 +29,34 @@ def _kind(columns: Columns) -> SeveralPredictors:
 def row_cost(predictors: int) -> int:
     """Fitting one row takes as long as fitting this many of one predictor."""
     return 1 + predictors + predictors * predictors // 8
+
+
+def _is_shared(column: Column) -> bool:
+    return not any(column.values.strides[1:]) and not (column.mask and any(column.mask.strides[1:]))
+
+
+def _share_predictors(columns: Columns, segments: int) -> bool:
+    *xs, y, weights = columns
+    many = len(y.shape) > 1 and y.shape[-1] >= _FEWEST_SHARING and y.shape[0] > segments * (len(xs) + 1)
+    return many and weights is None and all(map(_is_shared, xs))
+
+
+def _reduce_shared(columns: Columns, bounds: NDArray, out: NDArray, done: NDArray, threads: int) -> None:
+    """Fill in the states that follow from one factor of the predictors, and mark them as done."""
+    *xs, y, _ = columns
+    alone = (*(viewed(x, x.shape[:1], [0]) for x in xs), None)
+    factors = reduce_segments(alone, bounds, None, threads)[:, 0]
+    if factors[:, MISSING].any() or not np.isfinite(factors).all():
+        return
+    predictors = Described(*alone)
+    response = Described(y)
+    run = y.shape[-1]
+
+    def task(first: int, last: int) -> None:
+        memory = aligned(shared.memory_floats(len(xs)))
+        shared.reduce_shared(first, last, predictors.words, response.words, bounds, run, factors, memory, out, done)
+
+    pool.run_ranges(task, len(factors) * band_count(out.shape[1], run), 2 * math.prod(y.shape), threads)
 
 
 def reduce_segments(columns: Columns, bounds: NDArray, order: NDArray | None, threads: int) -> NDArray:
@@ -40,17 +72,22 @@ def reduce_segments(columns: Columns, bounds: NDArray, order: NDArray | None, th
     picks = 0 if order is None else address_of(order)
     cost = (rows * (_GATHER_COST if picks else 1) + 64 * segments * width) * row_cost(kind.count)
 
+    done = np.zeros(segments * width, bool)
+    if order is None and _share_predictors(columns, segments):
+        _reduce_shared(columns, bounds, out, done, threads)
+        if done.all():
+            return out
+
     def walk_across(first: int, last: int) -> None:
         memory = aligned(across.memory_floats(kind.count + 1))
-        across.reduce_across(first, last, described.words, bounds, picks, others[-1], memory, out)
+        across.reduce_across(first, last, described.words, bounds, picks, others[-1], memory, out, done)
 
     def walk_along(first: int, last: int) -> None:
         memory = aligned(along.memory_floats(kind.count + 1, rows))
-        along.reduce_along(first, last, described.words, bounds, picks, memory, out)
+        along.reduce_along(first, last, described.words, bounds, picks, memory, out, done)
 
     if suits_across(columns, segments, order):
-        strips = width // others[-1] * -(-others[-1] // across.STRIP)
-        pool.run_ranges(walk_across, segments * strips, cost, threads)
+        pool.run_ranges(walk_across, segments * band_count(width, others[-1]), cost, threads)
     else:
         pool.run_ranges(walk_along, segments * width, cost, threads)
     return out

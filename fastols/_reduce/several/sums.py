@@ -33,8 +33,13 @@ def stretch_column(work: Workspace, k: int) -> LaneArray:
 
 
 @inline
-def _centre_column(column: BlockColumn, first: int, steps: int, gap: int, centre: LaneArray, out: LaneArray) -> Real:
-    """Returns the sum of the sizes of the results: NaN if any is missing, and 0 if all are 0."""
+def centre_column(
+    column: BlockColumn, first: int, steps: int, gap: int, centre: LaneArray, out: LaneArray, halved: bool
+) -> Real:
+    """Returns the sum of the sizes of the results: NaN if any is missing, and 0 if all are 0.
+
+    If `halved`, the second half of the prefetching is left to `add_products`.
+    """
     high = centre[0]
     low = centre[1]
     size = repeat(0.0)
@@ -49,7 +54,7 @@ def _centre_column(column: BlockColumn, first: int, steps: int, gap: int, centre
     values = advance(pointer(column.values, np.float64), first * column.step)
     stride = gap * column.step
     ahead = column.ahead + first * column.ahead_step
-    ahead_step = column.ahead_step >> 1  # `add_products` prefetches the second half.
+    ahead_step = column.ahead_step >> halved
     if column.lane_starts:
         starts = scratch(WIDTH, np.int64)
         for j in range(WIDTH):
@@ -114,7 +119,7 @@ def centre_stretch(work: Workspace, first: int, steps: int, gap: int, tally: Tal
     for k in range(work.variables):
         column = struct_at(BlockColumn, work.columns, k)
         centre = advance(as_lanes(work.guess), MEANS + 2 * k)
-        sizes[k] = _centre_column(column, first, steps, gap, centre, stretch_column(work, k))
+        sizes[k] = centre_column(column, first, steps, gap, centre, stretch_column(work, k), True)
         if bits(sizes[k] != sizes[k]):
             gappy |= 1 << k
     ragged = bits(as_lanes(work.lengths)[0] <= float(first + (steps - 1) * gap))
@@ -131,7 +136,7 @@ def centre_stretch(work: Workspace, first: int, steps: int, gap: int, tally: Tal
 
 
 @inline
-def _substitute(work: Workspace, steps: int, k: int) -> None:
+def substitute(work: Workspace, steps: int, k: int) -> None:
     """Take from column k what the guess says that the earlier ones explain, four steps at a time."""
     variables = work.variables
     stretch = as_lanes(work.stretch)
@@ -240,6 +245,6 @@ def sum_block(work: Workspace) -> Tally:
         tally = centre_stretch(work, first, steps, 1, tally)
         for k in range(1, variables):
             if guessed >> k & 1:
-                _substitute(work, steps, k)
+                substitute(work, steps, k)
         add_products(work, first, steps)
     return tally
