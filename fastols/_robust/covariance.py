@@ -17,7 +17,7 @@ from .._compile.arrays import address_of, aligned
 from .._keys.grouping import Grouping
 from .._keys.lookup import positions_among
 from .._math.state import N
-from .._reduce.across import STRIP
+from .._reduce.across import band_count
 from .._reduce.groups import row_parts
 from .._reduce.rows import Rows, prepare
 from .._reduce.series import Triple, chunked, suits_across
@@ -28,6 +28,8 @@ from . import scores, scores_across
 from .hac_sums import EDGES_PER_LAG, ROWS, SUMS, join_records
 from .order import are_monotone, in_order
 from .rereading import OTHER_ROWS, Reread, check_same_rows, joined_rereads, reread
+from .scores import Method, Scoring, Segments
+from .scores_along import score_along
 from .scores_groups import RUNNING, score_groups
 
 _KINDS = {
@@ -52,8 +54,8 @@ class Robust(NamedTuple):
         return cls(cov_type, int(cov_type == "AR1") if lags is None else whole_number("lags", lags, 0))
 
     @property
-    def kernel_options(self) -> tuple[int, int]:
-        return _KINDS[self.cov_type], self.lags
+    def method(self) -> Method:
+        return Method(_KINDS[self.cov_type], self.lags)
 
     def check(self, source: Source) -> None:
         """Refuse a source before any of it is consumed."""
@@ -103,7 +105,9 @@ def _by_segment(
     columns: Triple, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
     """Records for `fits`, which has a row for each segment of the rows and a column for each series."""
-    (kind, lags), described, length = target.robust.kernel_options, Described(*columns), columns[0].shape[0]
+    lags = target.robust.lags
+    described = Described(*columns)
+    length = columns[0].shape[0]
     cuts, owners = chunked(bounds) if length > CHUNK else (bounds, bounds)
     # Threads share a long segment in chunks, unless the edges that join them would outweigh the rows.
     split = len(cuts) > len(bounds) and len(cuts) * _record_size(lags) <= length
@@ -111,18 +115,21 @@ def _by_segment(
     cuts, lines_of = (bounds, fits) if slots is None else (cuts, fits.take(slots))
     out = np.zeros((*lines_of.shape, _record_size(lags if split or not whole else 0)))
     described.keep(order)
-    arguments = (cuts, 0 if order is None else address_of(order), lines_of, target.lines, kind, lags)
-    run, work = columns[0].shape[-1], _SCORE_COST * length * fits.shape[1]
+    segments = Segments(cuts, 0 if order is None else address_of(order), lines_of)
+    run = columns[0].shape[-1]
+    work = _SCORE_COST * length * fits.shape[1]
 
     def along(first: int, last: int) -> None:
-        scores.score_segments(first, last, described.words, *arguments, scores.workspace(lags), out)
+        scoring = Scoring(described.words, target.lines, target.robust.method)
+        score_along(first, last, scoring, segments, scores.workspace(lags), out)
 
     def across(first: int, last: int) -> None:
         tiles, eights = (aligned(size, np.zeros) for size in scores_across.workspace_sizes(length, run, lags))
-        scores_across.score_across(first, last, described.words, *arguments, run, tiles, eights, out)
+        scoring = Scoring(described.words, target.lines, target.robust.method)
+        scores_across.score_across(first, last, scoring, segments, scores_across.Tiling(run, tiles, eights), out)
 
     if out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and suits_across(columns, len(fits), order):
-        pool.run_ranges(across, lines_of.size // run * -(-run // STRIP), work, threads)
+        pool.run_ranges(across, band_count(lines_of.size, run), work, threads)
     else:
         pool.run_ranges(along, lines_of.size, work, threads)
     return out.reshape(-1, out.shape[-1]) if slots is None else _appended(out, slots, fits.size)
@@ -132,8 +139,10 @@ def _by_code(
     columns: Triple, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
     """Records for the `used` codes, from rows taken as they come. Each part of the rows has a table of its own."""
-    (kind, lags), described = target.robust.kernel_options, Described(*columns)
-    lines, skipped = np.zeros((grouping.slots, scores.LINE)), RUNNING if lags else 0
+    lags = target.robust.lags
+    described = Described(*columns)
+    skipped = RUNNING if lags else 0
+    lines = np.zeros((grouping.slots, scores.LINE))
     lines[used] = target.lines.take(fits, 0)
     size = skipped + _record_size(lags)
     cuts = row_parts(grouping.length, grouping.slots * size // 8)
@@ -142,8 +151,9 @@ def _by_code(
     end = skipped + SUMS if whole and len(cuts) == 2 else size  # With nothing to join, edges are of no use.
 
     def task(part: int) -> NDArray:
-        table, keys, work = np.zeros((grouping.slots, size)), grouping.described.words, scores.workspace(lags)
-        score_groups(cuts[part], cuts[part + 1], described.words, keys, lines, kind, lags, work, table)
+        table = np.zeros((grouping.slots, size))
+        scoring = Scoring(described.words, lines, target.robust.method)
+        score_groups(cuts[part], cuts[part + 1], scoring, grouping.described.words, scores.workspace(lags), table)
         return table[used, skipped:end]
 
     tables = pool.run(task, len(cuts) - 1, threads)

@@ -1,147 +1,200 @@
-"""Scores of series that are short, or interleaved in memory: eight series to a lanes value, as in `across`.
+"""Scores of series that are short, or interleaved in memory: eight to a lanes value, tile by tile as in `across`.
 
-Each eight keeps, as lanes: its fits, its ΣBBᵀ, the sum (u, v) of its last L scores, and a ring of those scores.
+With lags, each eight series keep their latest L scores in a ring buffer, and the sum of those. A box is that sum plus
+the new score, which then replaces the oldest.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.reading import Block, ColumnStruct, RowRange
+from .._columns.reading import ColumnStruct, RowRange
 from .._compile.decorators import inline, kernel
-from .._compile.lanes import ALL, WIDTH, Truth, bits, load, load_square, store, transpose, where
-from .._compile.memory import Pointer, advance, scratch, start_of, to_int
+from .._compile.lanes import ALL, WIDTH, Truth, bits, lane, where
+from .._compile.memory import Pointer, advance, lesser, scratch, start_of, to_int
 from .._compile.structs import struct_at
-from .._reduce.across import STRIP, TILE_ROWS, eight_of, read_tile
+from .._compile.tuples import lane_tuples
+from .._reduce.across import BAND, TILE_ROWS, band_at, eight_of, read_tile
 from .._reduce.blocks import are_plain, as_plain
-from .hac_sums import ROWS, UU, UV, VV
-from .scores import LINE, no_boxes, plus_box, score
+from .hac_sums import UU, UV, VV
+from .scores import (
+    LINE,
+    Blocks,
+    Method,
+    Pair,
+    Products,
+    ScoredLine,
+    Scoring,
+    Segments,
+    lines_in_lanes,
+    no_products,
+    plus_products,
+    score,
+)
 
-MOST_LAGS = 32  # A missing row costs a step for each lag.
-_PAIR = 2 * WIDTH
-_SUMS = LINE * WIDTH
-_CARRY = _SUMS + ROWS * WIDTH
-_RING = _CARRY + _PAIR
+# A missing row costs a step for each lag, so more lags go to `scores_along`. Benchmark: "robust HAC", of series.
+MOST_LAGS = 32
+_PAIR = len(Pair._fields) * WIDTH
+_PRODUCTS = len(Products._fields) * WIDTH
+
+
+class Tiling(NamedTuple):
+    run: int  # So many consecutive series are evenly spaced in memory.
+    tiles: NDArray  # Room for a tile each of x, y and the weights.
+    eights: NDArray  # Room for an `_Eight` for each eight series of a tile.
+
+
+class _Eight(NamedTuple):
+    """Pointers to what eight series keep from tile to tile, in lanes."""
+
+    fit: Pointer
+    products: Pointer
+    ring_sum: Pointer
+    ring: Pointer
 
 
 @inline
-def _kept_size(lags: int) -> int:
-    return _RING + lags * _PAIR
+def _eight_size(lags: int) -> int:
+    return LINE * WIDTH + _PRODUCTS + (1 + lags) * _PAIR
+
+
+@inline
+def _eight(tiling: Tiling, index: int, lags: int) -> _Eight:
+    fit = advance(start_of(tiling.eights), index * _eight_size(lags))
+    products = advance(fit, LINE * WIDTH)
+    pairs = lane_tuples(Pair, advance(products, _PRODUCTS))
+    return _Eight(lane_tuples(ScoredLine, fit), lane_tuples(Products, products), pairs, advance(pairs, 1))
 
 
 @inline
 def _pitch(series: int) -> int:
     """Floats for a row of a tile. The extra ones keep its rows out of each other's cache sets."""
-    return (series + 7 & -WIDTH) + WIDTH
+    return ((series + WIDTH - 1) & -WIDTH) + WIDTH
 
 
 def workspace_sizes(rows: int, series: int, lags: int) -> tuple[int, int]:
-    """The floats that `score_across` needs for tiles, and for what the eights keep."""
-    pitch = _pitch(min(series, STRIP))
-    return 6 * min(rows, TILE_ROWS) * pitch, pitch // WIDTH * _kept_size(lags)
+    """The floats for a `Tiling`'s tiles and eights. Both must start on a cache line."""
+    pitch = _pitch(min(series, BAND))
+    return 6 * min(rows, TILE_ROWS) * pitch, pitch // WIDTH * _eight_size(lags)
 
 
 @inline
-def _delay(ring: Pointer, lags: int, used: Truth) -> None:
-    """Lags count used rows only, so in the other lanes the scores move on with the ring's position."""
-    u, v = load(ring, (lags - 1) * _PAIR), load(ring, (lags - 1) * _PAIR + WIDTH)
-    for at in range(0, lags * _PAIR, _PAIR):
-        own_u, own_v = load(ring, at), load(ring, at + WIDTH)
-        store(ring, at, where(used, own_u, u))
-        store(ring, at + WIDTH, where(used, own_v, v))
-        u, v = own_u, own_v
+def _either(used: Truth, if_used: Pair, otherwise: Pair) -> Pair:
+    return Pair(where(used, if_used.u, otherwise.u), where(used, if_used.v, otherwise.v))
 
 
 @inline
-def _add_sums(kept: Pointer, sums: tuple) -> None:
-    p = advance(kept, _SUMS)
-    store(p, UU * WIDTH, load(p, UU * WIDTH) + sums[UU])
-    store(p, UV * WIDTH, load(p, UV * WIDTH) + sums[UV])
-    store(p, VV * WIDTH, load(p, VV * WIDTH) + sums[VV])
+def _hold_back(ring: Pointer, lags: int, used: Truth) -> None:
+    """Lags count used rows only, but all lanes share a place in the ring. So the other lanes' scores turn with it."""
+    before = ring[lags - 1]
+    for i in range(lags):
+        own = ring[i]
+        ring[i] = _either(used, own, before)
+        before = own
 
 
 @inline
-def _add_rows(kept: Pointer, x: Block, y: Block, w: Block, count: int, kind: int, lags: int, oldest: int) -> None:
-    p, ring, sums = kept, advance(kept, _RING), no_boxes()
-    fit = load(p, 0), load(p, 8), load(p, 16), load(p, 24), load(p, 32), load(p, 40), load(p, 48), load(p, 56)
-    carry_u, carry_v, at = load(kept, _CARRY), load(kept, _CARRY + WIDTH), oldest * _PAIR
-    needless = bits(fit[5] == 0.0)  # No residuals, or no fit, as for a series that is missing throughout.
+def _add_products(eight: _Eight, sums: Products) -> None:
+    held = eight.products[0]
+    eight.products[0] = Products(held.uu + sums.uu, held.uv + sums.uv, held.vv + sums.vv)
+
+
+@inline
+def _add_rows(eight: _Eight, rows: Blocks, count: int, method: Method, oldest: int) -> None:
+    fit = eight.fit[0]
+    ring_sum = eight.ring_sum[0]
+    sums = no_products()
+    all_zero = bits(
+        fit.per_sigma == 0.0
+    )  # The order of these lanes' scores doesn't matter, as in an all-missing series.
     for step in range(count):
-        u, v, used = score(fit, x, y, w, step, to_int(WIDTH), kind)
-        if lags:
-            box_u, box_v, old_u, old_v = carry_u + u, carry_v + v, load(ring, at), load(ring, at + WIDTH)
-            store(ring, at, u)
-            store(ring, at + WIDTH, v)
-            if bits(used) | needless != ALL:
-                store(ring, at, where(used, u, old_u))
-                store(ring, at + WIDTH, where(used, v, old_v))
-                _delay(ring, lags, used)
-            carry_u, carry_v = carry_u + where(used, u - old_u, 0.0), carry_v + where(used, v - old_v, 0.0)
-            u, v, at = where(used, box_u, 0.0), where(used, box_v, 0.0), at + _PAIR if at + _PAIR < lags * _PAIR else 0
-        sums = plus_box(sums, u, v)
-    store(kept, _CARRY, carry_u)
-    store(kept, _CARRY + WIDTH, carry_v)
-    _add_sums(kept, sums)
+        u, v, used = score(fit, rows, step, to_int(WIDTH), method)
+        if method.lags:
+            leaving = eight.ring[oldest]
+            eight.ring[oldest] = Pair(u, v)
+            if bits(used) | all_zero != ALL:
+                eight.ring[oldest] = _either(used, Pair(u, v), leaving)
+                _hold_back(eight.ring, method.lags, used)
+            oldest = oldest + 1 if oldest + 1 < method.lags else 0
+            box = Pair(where(used, ring_sum.u + u, 0.0), where(used, ring_sum.v + v, 0.0))
+            change = Pair(where(used, u - leaving.u, 0.0), where(used, v - leaving.v, 0.0))
+            ring_sum = Pair(ring_sum.u + change.u, ring_sum.v + change.v)
+            u, v = box
+        sums = plus_products(sums, u, v)
+    eight.ring_sum[0] = ring_sum
+    _add_products(eight, sums)
 
 
 @inline
-def _add_overhang(kept: Pointer, lags: int, oldest: int) -> None:
+def _add_overhang(eight: _Eight, lags: int, oldest: int) -> None:
     """The boxes that reach beyond the last row."""
-    sums, u, v = no_boxes(), load(kept, _CARRY), load(kept, _CARRY + WIDTH)
+    sums = no_products()
+    box = eight.ring_sum[0]
     for _ in range(lags):
-        sums, at = plus_box(sums, u, v), _RING + oldest * _PAIR
-        u, v, oldest = u - load(kept, at), v - load(kept, at + WIDTH), oldest + 1 if oldest + 1 < lags else 0
-    _add_sums(kept, sums)
+        sums = plus_products(sums, box.u, box.v)
+        box = Pair(box.u - eight.ring[oldest].u, box.v - eight.ring[oldest].v)
+        oldest = oldest + 1 if oldest + 1 < lags else 0
+    _add_products(eight, sums)
 
 
 @inline
-def _start(kept: Pointer, lags: int, lines: Pointer, fits: Pointer, live: int) -> None:
+def _start(eight: _Eight, scoring: Scoring, fits: Pointer, live: int) -> None:
+    """Lanes beyond the `live` ones repeat the first fit."""
     starts = scratch(WIDTH, np.int64)
     for j in range(WIDTH):
         starts[j] = LINE * fits[j if j < live else 0]
-    fit = transpose(load_square(lines, starts, 0))
-    for i in range(LINE):
-        store(kept, i * WIDTH, fit[i])
-    for i in range(_SUMS, _kept_size(lags)):
-        kept[i] = 0.0
+    eight.fit[0] = lines_in_lanes(scoring.lines, starts)
+    nothing = no_products()
+    eight.products[0] = nothing
+    eight.ring_sum[0] = Pair(nothing.uu, nothing.vv)
+    for i in range(scoring.method.lags):
+        eight.ring[i] = eight.ring_sum[0]
+
+
+@inline
+def _add_tile(
+    scoring: Scoring, tiling: Tiling, tile: RowRange, width: int, ahead: tuple[int, int], oldest: int
+) -> None:
+    x = struct_at(ColumnStruct, scoring.columns, 0)
+    y = struct_at(ColumnStruct, scoring.columns, 1)
+    w = struct_at(ColumnStruct, scoring.columns, 2)
+    room = len(tiling.tiles) // 3
+    x_tile = read_tile(x, tile, width, _pitch(width), ahead, start_of(tiling.tiles))
+    y_tile = read_tile(y, tile, width, _pitch(width), ahead, advance(start_of(tiling.tiles), room))
+    w_tile = read_tile(w, tile, width, _pitch(width), ahead, advance(start_of(tiling.tiles), 2 * room))
+    for i in range((width + WIDTH - 1) // WIDTH):
+        eight = _eight(tiling, i, scoring.method.lags)
+        xs = eight_of(x_tile, i, x.values.stride)
+        ys = eight_of(y_tile, i, y.values.stride)
+        weights = eight_of(w_tile, i, w.values.stride)
+        if are_plain(xs, ys, weights):  # This copy of the loop is compiled without weights and low parts.
+            _add_rows(eight, Blocks(*as_plain(xs, ys)), tile.length, scoring.method, oldest)
+        else:
+            _add_rows(eight, Blocks(xs, ys, weights), tile.length, scoring.method, oldest)
 
 
 @kernel
-def score_across(
-    first: int, last: int, columns: NDArray, bounds: NDArray, order: int, fits: NDArray, lines: NDArray,
-    kind: int, lags: int, run: int, tiles: NDArray, eights: NDArray, out: NDArray,
-) -> None:  # fmt: skip
-    """As `score_segments` without edges, for flat (segment, strip) in first..last. `run` series are evenly spaced."""
-    x = struct_at(ColumnStruct, columns, 0)
-    y = struct_at(ColumnStruct, columns, 1)
-    w = struct_at(ColumnStruct, columns, 2)
-    per_run, room, size = (run + STRIP - 1) // STRIP, len(tiles) // 3, _kept_size(lags)
+def score_across(first: int, last: int, scoring: Scoring, segments: Segments, tiling: Tiling, out: NDArray) -> None:
+    """As `score_along` without edges. Each of first..last is a band of `across`."""
+    lags = scoring.method.lags
+    ring_size = lags or 1
     for flat in range(first, last):
-        runs, skipped = flat // per_run, flat % per_run * STRIP
-        segment, series = divmod(runs * run + skipped, out.shape[1])
-        top, end, width = bounds[segment], bounds[segment + 1], min(STRIP, run - skipped)
-        own_fits, count = advance(start_of(fits), runs * run + skipped), (width + 7) >> 3
-        for i in range(count):
-            _start(advance(start_of(eights), i * size), lags, start_of(lines), advance(own_fits, 8 * i), width - 8 * i)
-        for row in range(top, end, TILE_ROWS):
-            tile, pitch = RowRange(series, row, min(TILE_ROWS, end - row), order, True), _pitch(width)
-            ahead = (tile.length, 0) if row + tile.length < end else (top - row, width)
-            xs = read_tile(x, tile, width, pitch, ahead, start_of(tiles))
-            ys = read_tile(y, tile, width, pitch, ahead, advance(start_of(tiles), room))
-            ws = read_tile(w, tile, width, pitch, ahead, advance(start_of(tiles), 2 * room))
-            oldest = (row - top) % max(lags, 1)
-            for i in range(count):
-                a, b, c = (
-                    eight_of(xs, i, x.values.stride),
-                    eight_of(ys, i, y.values.stride),
-                    eight_of(ws, i, w.values.stride),
-                )
-                if are_plain(a, b, c):
-                    a, b, c = as_plain(a, b)
-                    _add_rows(advance(start_of(eights), i * size), a, b, c, tile.length, kind, lags, oldest)
-                else:
-                    _add_rows(advance(start_of(eights), i * size), a, b, c, tile.length, kind, lags, oldest)
-        for i in range(count):
-            _add_overhang(advance(start_of(eights), i * size), lags, (end - top) % max(lags, 1))
-        for i in range(width):
-            for which in range(ROWS):
-                out[segment, series + i, which] = eights[(i >> 3) * size + _SUMS + which * WIDTH + (i & 7)]
+        segment, series, width = band_at(flat, out.shape[1], tiling.run)
+        fits = advance(start_of(segments.fits), segment * out.shape[1] + series)
+        top, bottom = segments.bounds[segment], segments.bounds[segment + 1]
+        for i in range(0, width, WIDTH):
+            _start(_eight(tiling, i // WIDTH, lags), scoring, advance(fits, i), width - i)
+        for row in range(top, bottom, TILE_ROWS):
+            tile = RowRange(series, row, lesser(TILE_ROWS, bottom - row), segments.order, True)
+            # Meanwhile the tile below is prefetched, or after the last one the top of the next band.
+            ahead = (tile.length, 0) if row + tile.length < bottom else (top - row, width)
+            _add_tile(scoring, tiling, tile, width, ahead, (row - top) % ring_size)
+        for i in range(0, width, WIDTH):
+            eight = _eight(tiling, i // WIDTH, lags)
+            _add_overhang(eight, lags, (bottom - top) % ring_size)
+            sums = eight.products[0]
+            for j in range(lesser(WIDTH, width - i)):
+                out[segment, series + i + j, UU] = lane(sums.uu, j)
+                out[segment, series + i + j, UV] = lane(sums.uv, j)
+                out[segment, series + i + j, VV] = lane(sums.vv, j)
