@@ -121,6 +121,8 @@ def panel(rows):
 
 
 workload("rolling, 8M rows, window 30", 5, by_rows, window=30)
+workload("rolling, window 300", None, by_rows, window=300)
+workload("rolling, window 1,000", None, by_rows, window=1000)
 workload("rolling, window 5,000", 3, by_rows, window=5000)
 workload("rolling, window 250, 1,600 interleaved groups, 4M rows", 3, interleaved)
 workload("rolling, 5-minute window, 2M rows", 3, by_time)

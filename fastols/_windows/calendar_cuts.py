@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from .._compile.decorators import inline, kernel
 from .._compile.memory import exact_fma, scratch
 from .._compile.structs import struct_at
+from .months import Months
 from .strips import STRIP, Job
 from .times import TIMES_BUFFER, Time, elapsed, minus, read_times, time_at
 
@@ -58,3 +59,16 @@ def write_cuts(job: NDArray, bounds: NDArray, seconds_back: NDArray, rest: Time,
             for i in range(count):
                 cut = cut_before(time_at(times, i), seconds_back[first + i], rest, cut)
                 out[0, first + i], out[1, first + i] = cut
+
+
+@kernel
+def _write_seconds(high: NDArray, low: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        out[i] = whole_seconds(Time(high[i], low[i]))
+
+
+def seconds_back(months: Months, high: NDArray, low: NDArray | None) -> NDArray:
+    """How far the months reach from each of these times, which are in nanoseconds."""
+    seconds = np.empty(high.size, np.int64)
+    _write_seconds(high.ravel(), np.zeros(high.size) if low is None else low.ravel(), seconds)
+    return months.seconds_back(seconds)

@@ -1,19 +1,13 @@
 """`rolling`, `expanding` and `ewm`: one fit for each row."""
 
-import math
-import numbers
-import sys
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.column import Column
 from .._columns.convert import as_column, as_values
-from .._columns.durations import as_duration, is_duration
-from .._columns.options import Options, flag, one_of, whole_number
+from .._columns.options import Options
 from .._columns.request import Request, select
 from .._compile.pool import thread_count
 from .._math.finish import STATISTICS
@@ -21,11 +15,11 @@ from .._reduce.rows import Rows, prepare
 from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names
 from .._results.student import two_sided_p
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
-from .moving import Decay, RowWindow, TimeWindow, Window, moving_statistics
+from .definitions import Definition, clock_of, decaying, growing, sliding
+from .moving import moving_statistics
 from .window_fits import WINDOW_FIELDS, WindowFits
 
 _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
-_INFERENCE = {"slope_stderr", "intercept_stderr", *P_VALUES, *P_VALUES.values(), "f", "df", "sigma", "adj_r2"}
 
 
 class _Common(NamedTuple):
@@ -39,14 +33,6 @@ class _Common(NamedTuple):
     per: DurationLike | None
     threads: int | None
     stats: Iterable[str]
-
-
-class _Clock(NamedTuple):
-    """What the option `name` is measured in: `on`, or else x."""
-
-    on: Any
-    name: str
-    holds_times: bool
 
 
 def rolling(
@@ -75,7 +61,7 @@ def rolling(
     x, y
         As in `fit`.
     window : int, str or timedelta
-        A number of rows, or a duration of `on`, such as "5min".
+        A number of rows, or a duration of `on`, such as "5min". Months, quarters and years follow the calendar.
     width : float, optional
         Instead of `window`, for a numeric `on`: the window's width in its units.
     on : array-like or column name, optional
@@ -102,27 +88,7 @@ def rolling(
     array([nan, nan,  2.,  4.,  6.])
     """
     common = _Common(data, by, axis, weights, intercept, per, threads, stats)
-    left = one_of("closed", closed, ("right", "left")) == "left"
-    center = flag("center", center)
-    if (window is None) == (width is None):
-        raise ValueError("give either window (rows or a duration) or width (in the units of a numeric on)")
-    if width is None and not is_duration(window):
-        length = whole_number("window", window, 1)
-        if on is not None:
-            raise ValueError(f"window={length} counts rows, so it takes no on=: give a duration, or width={length}")
-        if min_periods is not None and whole_number("min_periods", min_periods, 0) > length:
-            raise ValueError(f"min_periods={min_periods} is more than window={length}")
-        if center and left:
-            raise ValueError('closed="left" uses only the past, but center=True reaches into the future: choose one')
-        rows = RowWindow(length, (length - 1) // 2 * center - left)
-        return _move(x, y, rows, length if min_periods is None else min_periods, common)
-    if center:
-        raise ValueError("center=True needs a window that counts rows")
-    if width is not None and on is None:
-        raise ValueError("width is in the units of on: pass on= too, such as on=x")
-    span = as_duration(window, "window").nanoseconds if width is None else _positive("width", width)
-    clock = _Clock(on, "window", True) if width is None else _Clock(on, "width", False)
-    return _move(x, y, TimeWindow(span, left), 2 if min_periods is None else min_periods, common, clock)
+    return _move(x, y, on, sliding(window, width, on is not None, min_periods, closed, center), common)
 
 
 def expanding(
@@ -163,7 +129,7 @@ def expanding(
     array([nan,  1.,  2.,  3.,  4.])
     """
     common = _Common(data, by, axis, weights, intercept, per, threads, stats)
-    return _move(x, y, RowWindow(1 << 62, 0), min_periods, common)
+    return _move(x, y, None, growing(min_periods), common)
 
 
 def ewm(
@@ -214,54 +180,26 @@ def ewm(
     array([ nan, 1.  , 2.23, 3.56])
     """
     common = _Common(data, by, axis, weights, intercept, per, threads, stats)
-    if sum(value is not None for value in (halflife, span, alpha)) != 1:
-        raise ValueError("give exactly one of halflife, span and alpha")
-    if halflife is not None:
-        timed = is_duration(halflife)
-        half = as_duration(halflife, "halflife").nanoseconds if timed else _positive("halflife", halflife)
-        clock = _Clock(on, "halflife", timed) if timed or on is not None else None
-        rate = max(-math.log(2) / half, -sys.float_info.max)  # Finite, so that rows which tie have a weight.
-        return _move(x, y, Decay(rate), min_periods, common, clock)
-    if on is not None:
-        raise ValueError("span and alpha decay by rows, so they take no on=: give halflife instead")
-    share = _positive("alpha", alpha) if span is None else 2 / (_positive("span", span) + 1)
-    if share > 1:
-        raise ValueError(
-            f"alpha must be at most 1, found {alpha}" if span is None else f"span must be at least 1, found {span}"
-        )
-    return _move(x, y, Decay(math.log1p(-share) if share < 1 else -math.inf), min_periods, common)
+    return _move(x, y, on, decaying(halflife, span, alpha, on is not None, min_periods), common)
 
 
-def _positive(name: str, value: Any) -> Fraction:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool | np.timedelta64)
-    number = (int(value) if isinstance(value, np.integer) else value) if is_number else 0
-    number = float(number) if isinstance(number, np.floating) else number
-    if not 0 < number <= sys.float_info.max:
-        raise ValueError(f"{name} must be a positive, finite number, found {value!r}")
-    return Fraction(number)
-
-
-def _times(clock: _Clock, rows: Rows) -> Column:
-    on, name, holds_times = clock
+def _times(on: Any, option: str, rows: Rows) -> Column:
+    """The column that an option is measured in: `on`, or else x."""
     if on is None and rows.length and rows.metadata.x_kind not in ("dates", "durations"):
-        raise ValueError(f"{name} is a duration, but x holds no dates: pass them as on=")
+        raise ValueError(f"{option} is a duration, but x holds no dates: pass them as on=")
     column = rows.x if on is None else as_column(as_values(on))
     if column is None:
         raise TypeError("on must hold dates, durations or numbers, found text or categories")
     if any(column.values.strides[1:]) if on is None else column.shape not in ((rows.length,), (rows.length, 1)):
         raise ValueError(f"on must be one column of {rows.length} rows, found shape {column.shape}")
-    if rows.length and holds_times != (column.dtype.kind in "mM"):
-        fix = f"give {'width' if name == 'window' else name} as a number" if holds_times else "give a duration instead"
-        raise ValueError(f"{name} doesn't suit an on of {'numbers' if holds_times else 'dates or durations'}: {fix}")
     return column
 
 
-def _wanted(stats: Iterable[str], window: Window) -> tuple[str, ...]:
+def _wanted(stats: Iterable[str], definition: Definition) -> tuple[str, ...]:
     names = checked_names(stats, WINDOW_FIELDS)
     if not names:
         raise ValueError("stats is empty: name at least one, such as 'slope'")
-    if isinstance(window, Decay) and (refused := [name for name in names if name in _INFERENCE]):
-        raise ValueError(f"ewm gives no {', '.join(refused)}: decay weights don't justify inference")
+    definition.refuse_inference(names, "ewm")
     return names
 
 
@@ -283,17 +221,18 @@ def _fields(names: tuple[str, ...], results: list[NDArray], threads: int) -> dic
     return fields
 
 
-def _move(x: Any, y: Any, window: Window, min_periods: Any, common: _Common, clock: _Clock | None = None) -> WindowFits:
-    request = Request(x, y, common.data, common.by, common.axis, common.weights, clock.on if clock else None)
-    names = _wanted(common.stats, window)
+def _move(x: Any, y: Any, on: Any, definition: Definition, common: _Common) -> WindowFits:
+    names = _wanted(common.stats, definition)
     options = Options.checked(common.intercept, common.per, "omit")
-    min_periods = whole_number("min_periods", min_periods, 0)
     threads = thread_count(common.threads)
 
-    selection = select(request)
+    selection = select(Request(x, y, common.data, common.by, common.axis, common.weights, on))
     rows = prepare(selection, threads)
-    times = _times(clock._replace(on=selection.on), rows) if clock else None
+    times = _times(selection.on, definition.option, rows) if definition.option else None
+    window = definition.window
+    if times and rows.length:
+        window = definition.window_on(clock_of(times, selection.x if on is None else selection.on))
     wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
-    results = moving_statistics(rows, times, window, wanted, options, min_periods, threads)
+    results = moving_statistics(rows, times, window, wanted, options, definition.min_periods, threads)
     metadata = rows.metadata._replace(names=selection.names)
     return WindowFits(_fields(names, results, threads), metadata, options, rows.layout.axis, selection.labels)

@@ -33,7 +33,8 @@ from .times import IN_ORDER, Time
 
 # One result takes as long as fitting this many contiguous rows. Benchmarks: "rolling, 8M rows" and "one fit, 1M rows".
 _ROWS_PER_RESULT = 24
-# A shorter window's middle holds at most three leaves, which repay no pass over all rows. Benchmark: "window 1,000".
+# A shorter window's middle holds at most three leaves, which repay no pass over all rows.
+# Benchmark: "rolling, window 1,000".
 _TREE_FROM = 4 * LEAF
 _CALENDAR_ROWS = 1 << 16  # The calendar's temporary arrays then stay in the cache.
 
@@ -245,7 +246,7 @@ def moving_statistics(
         across=_lie_across(rows),
         intercept=options.intercept,
         min_periods=min(min_periods, rows.length + 1),
-        unit=options.unit(rows.metadata.x_kind),
+        unit=options.unit(rows.metadata.x_kind, rows.metadata.calendar),
         output_count=len(wanted),
         detailed=max(wanted) > INTERCEPT,
     )
