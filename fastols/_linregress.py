@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, NDArray
 from scipy.special.cython_special import stdtr  # For one value, three times as fast as the ufunc.
 
-from ._columns.libraries import refuse_gpu
+from ._columns.libraries import is_lazy, library_of, refuse_gpu
 from ._columns.options import Options, one_of
 from ._columns.request import Request
 from ._compile.pool import thread_count
@@ -77,6 +77,8 @@ def _result(five_values: Sequence[Any], intercept_stderr: Any) -> LinregressResu
 
 def _on_host(value: Any) -> NDArray:
     refuse_gpu(value)  # NumPy might copy the rows unasked.
+    if is_lazy(value):  # Dask's own conversion would drop a mask.
+        value = (value.data if library_of(value) == "xarray" else value).compute()
     return np.asanyarray(value)
 
 

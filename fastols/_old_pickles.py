@@ -20,6 +20,10 @@ _MOVED: dict[str, dict[str, str]] = {
     "_inputs.labels": {"Labels": "_columns.labels.Labels"},
     "_inputs.options": {"Options": "_columns.options.Options"},
     "_inputs.request": {"Names": "_columns.request.Names"},
+    "_results.window_fits": {
+        "WindowFits": "_windows.old_pickles.window_fits",
+        "RowIndex": "_windows.old_pickles.RowIndex",
+    },
 }
 
 

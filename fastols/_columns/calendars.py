@@ -1,5 +1,7 @@
 """The calendars of climate models, through cftime. Their dates count from 1970-01-01 in the calendar itself."""
 
+import datetime
+import re
 from fractions import Fraction
 from typing import Any
 
@@ -15,6 +17,8 @@ MEAN_YEAR = Fraction(1461, 4) * DAY  # 365.25 days.
 _DAYS_IN_A_YEAR = {"360_day": 360, "noleap": 365, "all_leap": 366}
 _REAL_CALENDARS = ("standard", "proleptic_gregorian")  # Their dates are the same instants as NumPy's.
 _SINCE_1970 = "microseconds since 1970-01-01"
+_ISO_DATE = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[T ](.+))?)?)?")
+_BASIC_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)(?:T(.+))?")
 
 
 def year_length(calendar: str | None) -> Fraction:
@@ -43,4 +47,10 @@ def to_cftime(dates: Any, calendar: str) -> Any:
 
 def parse_in_calendar(text: str, calendar: str) -> Any:
     """An ISO date, which may be one that only this calendar has, such as the 30th of February."""
-    return require("cftime", "this calendar").num2date(0, f"days since {text}", calendar)
+    # cftime alone would take "24-01-11" to be in the year 24, and skip whatever it cannot read.
+    parts = _ISO_DATE.fullmatch(text.strip()) or _BASIC_DATE.fullmatch(text.strip())
+    if not parts:
+        raise ValueError(f'{text!r} is not an ISO date, such as "2024-01-30" or "2024-01-30T12:00"')
+    year, month, day, clock = parts.groups()
+    start = f"{year}-{month or 1}-{day or 1} {datetime.time.fromisoformat(clock or '00')}"
+    return require("cftime", "this calendar").num2date(0, f"days since {start}", calendar)

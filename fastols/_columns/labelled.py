@@ -1,5 +1,6 @@
 """The labels that results get back: the dimensions and coordinates of xarray input, or of a frame's columns."""
 
+import datetime
 import sys
 from typing import Any, NamedTuple
 
@@ -52,11 +53,14 @@ class Dimensions(NamedTuple):
 
 def index_coordinate(dim: str, index: Index, attrs: dict[str, Any] | None = None) -> Coordinate:
     """A copy of the labels, which results may then keep."""
-    zone = zone_name(getattr(index, "tz", None))
     if isinstance(index, list):
-        values = objects(index)
-    else:
-        values = (index.tz_convert(None) if zone else index).to_numpy(copy=True)
+        return Coordinate((dim,), objects(index), attrs or {})
+    tz = getattr(index, "tz", None)
+    is_offset = isinstance(tz, datetime.timezone) and tz.utcoffset(None)
+    zone = datetime.time(tzinfo=tz).isoformat().removeprefix("00:00:00") if is_offset else zone_name(tz)
+    values = (index.tz_convert(None) if zone else index).to_numpy(copy=True)
+    if values.dtype == object and index.nlevels == 1 and index.hasnans:
+        values[index.isna()] = None  # pandas' NA would not even equal itself.
     return Coordinate((dim,), values, attrs or {}, zone)
 
 

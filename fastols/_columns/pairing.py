@@ -34,12 +34,12 @@ def is_dask_index(value: Any) -> bool:
     return is_dask_frame(value) and isinstance(value, sys.modules["dask.dataframe"].Index)
 
 
-def _indexes(column: Any, compute: bool) -> list[Index | None]:
+def indexes_of(column: Any, compute: bool = False) -> list[Index | None]:
     """The labels along each of a column's dimensions. Those of Dask's rows are only known if one may `compute`."""
     library = library_of(column)
     if library == "pandas" and hasattr(column, "axes"):
         return column.axes
-    if library == "xarray":
+    if library == "xarray" and hasattr(type(column), "indexes"):  # A Variable has none.
         return [column.indexes.get(dim) for dim in column.dims]
     if is_dask_frame(column) and not is_dask_index(column):
         rows = column.index.compute() if compute else None
@@ -51,13 +51,20 @@ def _shown(index: Index) -> str:
     return f"[{', '.join(map(repr, list(index[:4])))}{', ...' if len(index) > 4 else ''}]"
 
 
+def _are_equal(a: Index, b: Index) -> bool:
+    if isinstance(a, list) or isinstance(b, list):
+        return list(a) == list(b)
+    if getattr(a, "tz", None) and getattr(b, "tz", None):  # The same instants are the same labels, in any zone.
+        b = b.tz_convert(a.tz)
+    return a.equals(b)
+
+
 def _require_equal(first: tuple[str, Index], second: tuple[str, Index]) -> None:
     (first_name, a), (second_name, b) = first, second
-    if a is b or len(a) != len(b):  # Lengths that differ either broadcast, or are refused with the shapes.
+    # Lengths that differ either broadcast, or are refused with the shapes.
+    if a is b or len(a) != len(b) or _are_equal(a, b):
         return
-    if list(a) == list(b) if isinstance(a, list) or isinstance(b, list) else a.equals(b):
-        return
-    start = next((i for i, (left, right) in enumerate(zip(a, b)) if not _same_label(left, right)), 0)
+    start = next((i for i, (left, right) in enumerate(zip(a, b)) if repr(left) != repr(right)), 0)
     raise ValueError(
         f"{first_name} and {second_name} have different indexes or column labels: from position {start}, "
         f"{_shown(a[start:])} against {_shown(b[start:])}. Pairing them by label and by position would differ, so "
@@ -65,13 +72,9 @@ def _require_equal(first: tuple[str, Index], second: tuple[str, Index]) -> None:
     )
 
 
-def _same_label(a: Any, b: Any) -> bool:
-    return repr(a) == repr(b)
-
-
 def _placed(column: Any, axis: int, rank: int, compute: bool) -> Iterator[tuple[int, Index]]:
     """As arrays line up: a 1-D column lies along the fitted axis, and the others broadcast."""
-    indexes = _indexes(column, compute)
+    indexes = indexes_of(column, compute)
     positions = [axis] if len(indexes) == 1 else range(rank - len(indexes), rank)
     for position, index in zip(positions, indexes):
         if index is not None:
@@ -96,6 +99,8 @@ def holds_times(index: Index) -> bool:
     """Whether labels are dates or durations, or one of their levels is. Text that spells dates counts too."""
     if getattr(index, "nlevels", 1) > 1:
         return any(map(holds_times, index.levels))
+    if hasattr(type(index), "left"):  # Intervals.
+        return holds_times(index.left)
     if not isinstance(index, list) and index.dtype.kind in "mMiuf":
         return index.dtype.kind in "mM"
     return len(index) > 0 and any(spelt_by(index[end]) in ("dates", "durations") for end in (0, -1))

@@ -9,14 +9,19 @@ import numpy as np
 from .labels import family_of
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d,' ]*\.?\d*|\.\d+)(e[-+]?\d+)?|\d[\d.]*,\d+", re.IGNORECASE)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = r"""(
+    jan(uary)? | feb(ruary)? | mar(ch)? | apr(il)? | may | june? | july? | aug(ust)? | sep(t|tember)? | oct(ober)?
+    | nov(ember)? | dec(ember)?
+)\.?"""
+_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ "
+_DAY = r"\d\d?(st|nd|rd|th)?"
 _DATE = re.compile(
-    rf"""(
+    rf"""({_WEEKDAY})?(
         \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d\d(\d\d)? | \d{{8}}T\d+Z?
         | \d{{4}}[-/M](0?[1-9]|1[0-2]) | (0?[1-9]|1[0-2])[-/]\d{{4}}
         | \d{{4}}[-\ ]?(Q[1-4]|W\d\d) | Q[1-4][-\ ]\d{{4}}
-        | (\d\d?[-\ ]?)?{_MONTH}[-\ ]?(\d\d?,?\ )?\d\d(\d\d)? | \d{{4}}[-\ ]{_MONTH}([-\ ]\d\d?)?
-    )([T\ ]\d\d?(:\d\d.*)?)?""",
+        | ({_DAY}[-/\ ]?)?{_MONTH},?[-/\ ]?({_DAY},?[-\ ])?\d\d(\d\d)? | \d{{4}}[-\ ]{_MONTH}([-\ ]\d\d?)?
+    )(Z | ,?[T:\ ]\d\d?(:\d\d.*)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -45,7 +45,8 @@ class _Job:
 
 def _at_block(job: _Job, *blocks: Any) -> NDArray:
     """`blocks` are the lazy columns' blocks, and then the block's positions along each axis."""
-    spans = [slice(at[0], at[-1] + 1) if len(at) else slice(0, 0) for at in blocks[len(job.lazy) :]]
+    positions = blocks[len(job.lazy) :]
+    spans = [slice(at[0], at[-1] + 1) if len(at) else slice(0, 0) for at in positions]
     columns = columns_of(job.selection)
     for i, block in zip(job.lazy, blocks):
         columns[i] = block
@@ -58,9 +59,11 @@ def _at_block(job: _Job, *blocks: Any) -> NDArray:
         fits = (*every_group, *spans[:axis], *spans[axis + 1 :])
         model = subset(model, fits)
         critical = None if critical is None else critical[fits]
-    values = rows_of(model, with_columns(job.selection, columns), job.singles).values(job.which, critical)
-    rows_axis = int(critical is not None)
-    return np.moveaxis(values, rows_axis, rows_axis + axis)
+    rows = rows_of(model, with_columns(job.selection, columns), job.singles)
+    ends = () if critical is None else (2,)
+    values = np.moveaxis(rows.values(job.which, critical), len(ends), len(ends) + rows.layout.axis)
+    # A block of shape (n, 1) was read as one column, and gets its last axis back.
+    return values.reshape(*ends, *map(len, positions), *job.layout.shape[job.rank :])
 
 
 def _graph(job: _Job, columns: list[Any]) -> Any:

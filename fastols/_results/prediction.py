@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._columns.libraries import is_lazy
 from .._columns.request import columns_of
+from .._states.metadata import series_labels
 from .._states.model import Model
 from .evaluation import evaluate_plain
 from .lazy_arrays import of_blocks
@@ -34,6 +35,8 @@ def at_new_rows(model: Model, which: int, x: Any, y: Any, by: Any, data: Any, cr
     if values is not None:
         return values
     evaluate = functools.partial(_at_columns, model, which, critical)
-    if "dask.dataframe" in sys.modules:
-        values = of_partitions(evaluate, [x, y, by, data], interval=critical is not None)
+    metadata = model.table.metadata
+    fits_a_frame = not metadata.axis and len(metadata.series_shape) <= 1  # Rows down, and series across.
+    if fits_a_frame and "dask.dataframe" in sys.modules:
+        values = of_partitions(evaluate, [x, y, by, data], series_labels(metadata), interval=critical is not None)
     return evaluate(x, y, by, data) if values is None else values

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from .._columns.durations import SECOND
 from .._columns.labelled import Coordinate, Dimensions, index_coordinate, same_labels
-from .._columns.libraries import library_of
+from .._columns.libraries import FRAME_LIBRARIES, library_of
 from .._columns.options import Options
+from .._columns.pairing import indexes_of
 from .._extras import require
 from .._states.metadata import Metadata
 from .._states.table import StateTable
@@ -136,13 +137,17 @@ def fit_dimensions(table: StateTable, taken: Any = ()) -> tuple[tuple[str, ...],
 
 def in_order_of(table: StateTable, value: Any, taken: Any) -> Any:
     """Labelled values for each fit, lined up with the fits. Anything else is left as it is."""
-    dimensions = table.metadata.names.dimensions
-    if not dimensions or library_of(value) not in ("xarray", "pandas"):
+    names = table.metadata.names
+    if not (names.dimensions or names.series) or library_of(value) not in ("xarray", *FRAME_LIBRARIES):
         return value
     dims, coordinates = fit_dimensions(table, taken)
-    if library_of(value) == "pandas":
-        for dim, index in zip(dims[::-1], getattr(value, "axes", [])[::-1]):
-            if dim in coordinates and not same_labels(index_coordinate(dim, index).values, coordinates[dim].values):
+    if library_of(value) != "xarray":
+        for dim, index in zip(dims[::-1], indexes_of(value)[::-1]):
+            if index is None or dim not in coordinates:
+                continue
+            is_name_list = names.series and dim == dims[-1]  # Those names are kept as text.
+            labels = index_coordinate(dim, [*map(str, index)] if is_name_list else index).values
+            if not same_labels(labels, coordinates[dim].values):
                 raise ValueError(f"y's labels differ from the fit's along {dim!r}: align them, or pass .to_numpy()")
         return value
     fits = data_array(np.zeros(table.states.shape[:-1]), dims, coordinates)

@@ -1,6 +1,6 @@
 """What the numbers in states stand for, and whether two sets of states may merge."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,12 +36,17 @@ def _joined_levels(a: Labels | None, b: Labels | None) -> Labels | None:
     return levels
 
 
-def series_names(metadata: Metadata) -> tuple[str, ...] | None:
-    """The names of the series, if they were a list of names or the columns of a frame."""
+def series_labels(metadata: Metadata) -> list[Any] | None:
+    """The labels of the series, if they were a list of names or the columns of a frame."""
     names = metadata.names
     if names.series or not names.dimensions or names.dimensions.from_xarray or len(metadata.series_shape) != 1:
-        return names.series
-    return tuple(map(str, names.dimensions.coordinates[names.dimensions.others[0]].values))
+        return list(names.series) if names.series else None
+    return list(names.dimensions.coordinates[names.dimensions.others[0]].values)
+
+
+def series_names(metadata: Metadata) -> tuple[str, ...] | None:
+    labels = series_labels(metadata)
+    return None if labels is None else tuple(map(str, labels))
 
 
 def _check_series(a: Metadata, b: Metadata) -> None:

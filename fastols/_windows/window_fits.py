@@ -232,7 +232,9 @@ class WindowFits:
             raise ValueError(f"a frame has two dimensions, but these fits have the shape {self.shape}: use to_xarray")
         names = self._metadata.names
         values = self._fields[stat] if len(self.shape) == 2 else self._fields[stat][:, None]
-        columns = self._labels.get(1, ()) if len(self.shape) == 2 else [names.y]
+        columns = self._labels.get(1, ())
+        if len(self.shape) == 1 and [*map(str, columns)] != [names.y]:  # Unless y was a frame of one column.
+            columns = [names.y]
         if names.series or len(columns) != values.shape[1]:
             columns = list(names.series or range(values.shape[1]))
         index = self._labels.get(0, ())

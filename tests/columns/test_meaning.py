@@ -48,7 +48,8 @@ def test_the_conversion_that_is_advised_works(column, conversion):
 
 
 @pytest.mark.parametrize(
-    "levels", [["0", "1"], [0, 1], ["2", "control"], ["June", "May"], ["1a", "1b"], ["0-9", "10-19"]]
+    "levels",
+    [["0", "1"], [0, 1], ["2", "control"], ["June", "May"], ["1a", "1b"], ["0-9", "10-19"], ["octane87", "octane91"]],
 )
 def test_levels_that_are_no_quantities(levels):
     x = pd.Categorical(np.repeat(levels, 2))
@@ -62,7 +63,9 @@ def test_levels_that_turn_out_to_be_numbers():
 
 
 @pytest.mark.parametrize(
-    "text", ["2024-01", "2024Q1", "31/01/2024", "3 Mar 2025", "Mar 3, 2025", "Jan-24", "2024-01-31 12:00:01+01:00"]
+    "text",
+    ["2024-01", "2024Q1", "31/01/2024", "3 Mar 2025", "Mar 3, 2025", "Jan-24", "2024-01-31 12:00:01+01:00"]
+    + ["Mon, 01 Jan 2024", "March 1st, 2024", "1 Sept. 2024", "01/Jan/2024:10:00:00", "May, 2024", "2024-01-31Z"],
 )
 def test_spellings_of_dates(text):
     assert spelt_by(text) == "dates"
@@ -79,6 +82,7 @@ def test_spellings_of_dates(text):
 )
 def test_masks_within_wrappers(y):
     assert fastols.fit(range(4), y).slope == approx(1)
+    assert fastols.linregress(range(4), y, nan_policy="omit").slope == approx(1)
     assert fastols.rolling(range(4), y, 4, min_periods=3).slope[-1] == approx(1)
     assert np.isnan(np.asarray(fastols.fit([0, 1], [1, 2]).residuals(range(4), y))[1])
     assert np.isnan(np.asarray(fastols.fit([0, 1], [1, 2]).crossing(y))[1])
@@ -222,3 +226,12 @@ def test_a_calendar_has_its_own_year(calendar, tmp_path):
         accumulator.update(pd.date_range("2024", periods=5), cube.values, axis=0)
     with pytest.raises(ValueError, match="calendar"):
         accumulator.fit().predict(np.datetime64("2024"))
+
+
+def test_dates_as_text_in_a_calendar():
+    fit = fastols.fit([cftime.Datetime360Day(2000, month, 1) for month in (1, 2)], [0, 30])
+    texts = ["2000", "2000-03", "20000230", "2000-02-30T12:00", "2000-02-30 18:00+06:00"]
+    assert fit.predict(texts) == approx([0, 60, 59, 59.5, 59.5])
+    for text in ("00-02-11", "2000-02-11 noon"):
+        with pytest.raises(ValueError, match="ISO|isoformat"):
+            fit.predict(text)

@@ -216,3 +216,71 @@ def test_predictions_for_dask_arrays_stay_lazy(axis, grouped):
     fit = fastols.fit(cube**3, cube, axis=axis, by=by)
     assert np.array(da.compute(*fit.interval(lazy, by=by))) == approx(np.array(fit.interval(cube, by=by)))
     assert fit.predict(lazy[:, 0, 0], by=by).compute() == approx(fit.predict(cube[:, 0, 0], by=by))
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (2, 3, 1)])
+def test_one_line_at_the_blocks_of_a_cube(shape):
+    x = np.arange(6.0).reshape(shape)
+    fit = fastols.fit(X.a, X.b)
+    assert fit.predict(da.from_array(x, 2)).compute() == approx(fit.predict(x))
+    assert np.array(da.compute(*fit.interval(da.from_array(x, 2)))) == approx(np.array(fit.interval(x)))
+
+
+def test_rows_are_counted_across_partitions():
+    fit = fastols.fit(None, X.b)
+    assert fit.residuals(None, dd.from_pandas(X, 2).b) == approx([-1, 8, -13, 6])
+
+
+@pytest.mark.parametrize("divisions", ["known", "unknown"])
+def test_predictions_at_a_dask_index_belong_to_its_rows(divisions):
+    frame = dd.from_pandas(X, 2) if divisions == "known" else dd.from_pandas(X, 2).clear_divisions()
+    fit = fastols.fit(frame.index / 12, frame.b)
+    found = frame.assign(fitted=fit.predict(frame.index / 12), residual=fit.residuals(frame.index / 12, frame.b))
+    assert found.fitted.compute().tolist() == approx([11, 22, 33, 44])
+    assert found.residual.compute().tolist() == approx([-1, 8, -13, 6])
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], [7, 3]])
+def test_predictions_for_a_dask_frame_keep_its_columns(labels):
+    frame = dd.from_pandas(Y.set_axis(labels, axis=1), 2)
+    x = dd.from_pandas(X.a, 2)
+    fit = fastols.fit(x, frame)
+    assert_frame_equal((frame - fit.predict(x)).compute(), fit.residuals(x, frame).compute(), atol=1e-12)
+    assert [end.compute().columns.tolist() for end in fit.interval(x)] == [labels, labels]
+
+
+def test_dask_frames_with_a_fit_for_each_row():
+    x, y = dd.from_pandas(X.T, 2), dd.from_pandas(Y.T, 2)
+    assert fastols.fit(x, y, axis=1).residuals(x, y) == approx(np.zeros((2, 4)), abs=1e-12)
+
+
+@EVERY_LIBRARY
+@pytest.mark.parametrize("y", [Y, ["a", "b"]], ids=["frame", "names"])
+def test_values_for_each_series_are_held_to_the_labels(library, y):
+    fit = fastols.fit(X.a, y, data=Y)
+    assert fit.crossing(library(Y.mean().to_frame().T)) == approx(np.full((1, 2), 2.5))
+    for values in (library(Y[["b", "a"]][:1]), Y.mean()[::-1]):
+        with pytest.raises(ValueError, match="labels differ"):
+            fit.crossing(values)
+
+
+def test_a_missing_label_equals_itself():
+    frame = Y.set_axis(pd.Index(["a", None], dtype="string"), axis=1)
+    assert Accumulator().update(X.a, frame).update(X.a, frame).fit().n.tolist() == [8, 8]
+
+
+def test_the_same_instants_pair_in_any_zone():
+    x = X.a.set_axis(DAYS.tz_localize("UTC"))
+    assert fastols.fit(x, 2 * x.tz_convert("Asia/Tokyo")).slope == 2
+    with pytest.raises(ValueError, match="different indexes"):
+        fastols.fit(x, X.a.set_axis(DAYS.tz_localize("Asia/Tokyo")))
+
+
+def test_intervals_of_dates_are_never_counted():
+    with pytest.raises(ValueError, match="x=None counts"):
+        fastols.fit(None, X.a.set_axis(pd.interval_range(DAYS[0], periods=4)))
+
+
+def test_a_frame_of_one_column_keeps_its_label():
+    assert fastols.rolling(X.a, Y[["a"]].set_axis([7], axis=1), 2).to_wide("slope").columns.tolist() == [7]
+    assert fastols.rolling(X[["a"]], Y.b, 2).to_wide("slope").columns.tolist() == ["b"]

@@ -256,3 +256,12 @@ def test_a_dataset_as_y(cube, lazy):
     residuals = fit.residuals("time", given)
     assert (residuals.chunks is not None) == lazy
     assert_allclose(residuals.sel(series="temp", drop=True), trend(cube).residuals("time", cube))
+
+
+def test_a_fixed_offset_is_kept(cube):
+    cube = cube.assign_coords(time=cube.indexes["time"].tz_localize("+05:30"))
+    assert fastols.rolling("time", cube, 3, axis="time").slope.indexes["time"].dtype == cube.indexes["time"].dtype
+
+
+def test_a_variable_is_an_array(cube):
+    assert fastols.fit(cube.time.variable, cube.variable, axis=1, per="year").slope == approx(trend(cube).slope.values)

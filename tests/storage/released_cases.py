@@ -34,3 +34,5 @@ def stored_objects(fastols):
     for name, options in ROBUST.items():
         yield f"fit_{name}", fastols.fit("x", "y", data=TABLE, by="shop", **options)
     yield "accumulator_empty", fastols.Accumulator(per="day")
+    yield "windows_series", fastols.rolling("x", ["y", "z"], 3, data=TABLE.set_index("t"), stats=["slope", "status"])
+    yield "windows_xarray", fastols.expanding("time", CUBE, axis="time")

@@ -29,6 +29,9 @@ def assert_same(found, expected):
             return
         found, expected = found.fit(), expected.fit()
     assert_frame_equal(found.to_frame(), expected.to_frame(), rtol=1e-13)
+    if isinstance(found, fastols.WindowFits):
+        assert type(found.slope) is type(expected.slope)
+        return
     assert (found.summary(), found.levels, type(found.slope)) == (
         expected.summary(),
         expected.levels,
