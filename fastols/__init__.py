@@ -11,14 +11,28 @@ from typing import TYPE_CHECKING, Any
 from . import _old_pickles
 
 __version__ = "0.2.0"
-__all__ = ["Accumulator", "Fit", "WindowFits", "ewm", "expanding", "fit", "linregress", "merge", "rolling"]
+__all__ = [
+    "Accumulator",
+    "Anova",
+    "Fit",
+    "WindowFits",
+    "anova",
+    "ewm",
+    "expanding",
+    "fit",
+    "linregress",
+    "merge",
+    "rolling",
+]
 
 _old_pickles.install()
 
 if TYPE_CHECKING:
     from ._accumulator import Accumulator, merge
+    from ._anova import anova
     from ._fit import fit
     from ._linregress import linregress
+    from ._results.anova import Anova
     from ._results.fit import Fit
     from ._windows.calls import ewm, expanding, rolling
     from ._windows.window_fits import WindowFits
@@ -27,6 +41,8 @@ else:
         "Accumulator": "_accumulator",
         "merge": "_accumulator",
         "fit": "_fit",
+        "anova": "_anova",
+        "Anova": "_results.anova",
         "linregress": "_linregress",
         "Fit": "_results.fit",
         "WindowFits": "_windows.window_fits",

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._columns.options import Options
-from ._columns.request import Request
+from ._columns.request import Request, weights_or_counts
 from ._compile.pool import thread_count
 from ._math.finish import OK
 from ._math.state import State
+from ._panel.driver import panel_model_of_table
 from ._reduce.plain import PLAIN_METADATA, fit_plain
 from ._results.errors import answered
 from ._results.fit import Fit
@@ -60,13 +61,14 @@ class Accumulator:
         by: ColumnLike = None,
         axis: Axis | None = None,
         weights: ColumnLike = None,
+        counts: ColumnLike = None,
         threads: int | None = None,
     ) -> Self:
         """Add a chunk of rows. If this raises, nothing was added.
 
         Parameters
         ----------
-        x, y, data, by, axis, weights, threads
+        x, y, data, by, axis, weights, counts, threads
             As in `fit`. Keys need not be known in advance.
 
         Returns
@@ -82,6 +84,10 @@ class Accumulator:
         """
         if x is None:
             raise ValueError("x=None would count from 0 again in every chunk: pass each row's position as x")
+        if counts is not None:
+            threads = thread_count(threads)
+            source = open_source(Request(x, y, data, by, axis, weights_or_counts(weights, counts)))
+            return self._add(source.reduce(self._options._replace(counted=True), threads), threads)
         if data is None and by is None and axis is None and threads is None and not self._options.per:
             answer = fit_plain(x, y, weights)
             if answer and answer[0][0] == OK and (self._options.nan_policy != "raise" or not State(*answer[1]).missing):
@@ -118,8 +124,13 @@ class Accumulator:
     def _contents(self) -> StateTable | None:
         return self._whole() if self._backlog.queue.parts else None
 
-    def fit(self) -> Fit:
+    def fit(self, absorb: str | None = None, cluster: str | None = None) -> Fit:
         """The fit of the rows so far. More may be added afterwards.
+
+        Parameters
+        ----------
+        absorb, cluster : str, optional
+            As in `fit`, but each names one of the key columns. There is a fit for each key of the others.
 
         Returns
         -------
@@ -129,8 +140,16 @@ class Accumulator:
         --------
         >>> fastols.Accumulator().update([1, 2, 3], [3, 5, 7]).fit()
         Fit(slope=2, intercept=1, r2=1, n=3)
+        >>> shop = {"store": list("aabb"), "price": [1, 2, 5, 6], "units": [9, 7, 30, 28]}
+        >>> fastols.Accumulator().update("price", "units", data=shop, by="store").fit(absorb="store").slope
+        -2.0
         """
-        return answered(Model(self._whole(), self._options))
+        return answered(self._model(absorb, cluster))
+
+    def _model(self, absorb: str | None, cluster: str | None) -> Model:
+        if absorb is None and cluster is None:
+            return Model(self._whole(), self._options)
+        return panel_model_of_table(self._whole(), absorb, cluster, self._options, thread_count(None))
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
         return merge([self, other]) if isinstance(other, Accumulator) else NotImplemented

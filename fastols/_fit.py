@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ._columns.options import Options
-from ._columns.request import Request
+from ._columns.request import Request, weights_or_counts
 from ._compile.pool import thread_count
+from ._panel.driver import Panel, panel_model
 from ._reduce.plain import PLAIN_METADATA, fit_columns, fit_plain
 from ._results.errors import answered
 from ._results.fit import Fit
 from ._robust.covariance import Robust, with_robust_errors
 from ._sources.dispatch import open_source
+from ._sources.extra_keys import with_extra_keys
 from ._sources.source import Source
 from ._states.model import Model
 from ._types import Axis, ColumnLike, CovType, Data, DurationLike, NanPolicy
@@ -26,6 +28,9 @@ def fit(
     by: ColumnLike = None,
     axis: Axis | None = None,
     weights: ColumnLike = None,
+    counts: ColumnLike = None,
+    absorb: ColumnLike = None,
+    cluster: ColumnLike = None,
     intercept: bool = True,
     per: DurationLike | None = None,
     nan_policy: NanPolicy = "omit",
@@ -50,6 +55,12 @@ def fit(
         One fit for each slice along this axis or xarray dimension.
     weights : array-like or column name, optional
         Precision weights. A row of weight 0 is no observation.
+    counts : array-like or column name, optional
+        Instead of `weights`: how often each row occurred. The result is that of the repeated rows.
+    absorb : array-like or column name, optional
+        A key column whose groups each get an intercept of their own, and share the slope (fixed effects).
+    cluster : array-like or column name, optional
+        A key column within whose groups errors may be correlated. It gives cluster-robust standard errors.
     intercept : bool, default True
         False fits through the origin.
     per : str or timedelta, optional
@@ -85,13 +96,16 @@ def fit(
     array([-2., -3.])
     """
     one_line = by is None and axis is None and per is None and lags is None and progress is None
-    if one_line and intercept is True and nan_policy == "omit" and cov_type == "classical":
+    ordinary = counts is None and absorb is None and cluster is None
+    if one_line and ordinary and intercept is True and nan_policy == "omit" and cov_type == "classical":
         small = _fit_small(x, y, data, weights, threads)
         if small is not None:
             return small
     plan = Plan(Options.checked(intercept, per, nan_policy), Robust.checked(cov_type, lags), thread_count(threads))
-    source = open_source(Request(x, y, data, by, axis, weights), progress)
-    return fit_source(source, plan)
+    request = Request(x, y, data, by, axis, weights)
+    if not ordinary:
+        plan, request = plan.extended(request, counts, absorb, cluster)
+    return fit_source(open_source(request, progress), plan)
 
 
 class Plan(NamedTuple):
@@ -100,13 +114,29 @@ class Plan(NamedTuple):
     options: Options
     robust: Robust | None
     threads: int
+    panel: Panel | None = None
+
+    def extended(
+        self, request: Request, counts: ColumnLike, absorb: ColumnLike, cluster: ColumnLike
+    ) -> tuple["Plan", Request]:
+        """The plan for these further arguments, and the request that reads their columns too."""
+        options = self.options._replace(counted=counts is not None)
+        request = request._replace(weights=weights_or_counts(request.weights, counts))
+        panel = Panel.checked(absorb, cluster, request, options, self.robust)
+        if self.robust and panel:
+            raise ValueError(f"cov_type={self.robust.cov_type!r} takes no absorb")
+        robust = self.robust and self.robust._replace(counted=options.counted)
+        return Plan(options, robust, self.threads, panel), with_extra_keys(request, panel.keys) if panel else request
 
 
 def fit_source(source: Source, plan: Plan, answer: Callable[[Model, Source], Fit] = answered) -> Fit:
     """The steps of a fit. `answer` raises if a single fit has none, which spares the second pass."""
     if plan.robust:
         plan.robust.check(source)
-    model = Model(source.reduce(plan.options, plan.threads), plan.options)
+    if plan.panel:
+        model = panel_model(source, plan.panel, plan.options, plan.threads)
+    else:
+        model = Model(source.reduce(plan.options, plan.threads), plan.options)
     result = answer(model, source)
     if plan.robust:
         return Fit(with_robust_errors(model, plan.robust, source, plan.threads))

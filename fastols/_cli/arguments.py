@@ -22,6 +22,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
+class _Once(argparse.Action):
+    """Given twice, an option would silently keep only its last value."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"give {option} once: it takes one column")
+        setattr(namespace, self.dest, value)
+
+
 def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected 0 or a positive integer, found {text!r}")
@@ -52,6 +61,11 @@ def _add_output(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
+def _add_panel(add: Any, metavar: str) -> None:
+    add("--absorb", action=_Once, metavar=metavar, help="one slope, with an intercept for each of this column's keys")
+    add("--cluster", action=_Once, metavar=metavar, help="standard errors that are robust within this column's keys")
+
+
 def _add_fit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a path or a glob; - reads CSV from standard input")
     add = parser.add_argument_group("the fit").add_argument
@@ -59,6 +73,8 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add("-y", required=True, action="append", metavar="COLUMN", help="the response; repeat it for a fit of each")
     add("--by", action="append", metavar="COLUMN", help="one fit for each key; repeat it for several key columns")
     add("--weights", metavar="COLUMN", help="precision weights")
+    add("--counts", metavar="COLUMN", help="instead of --weights: how often each row occurred")
+    _add_panel(add, "COLUMN")
     add("--per", metavar="UNIT", help="the slope's unit for an x of dates: 1h, day, year, ... (default: second)")
     add("--no-intercept", dest="intercept", action="store_false", help="fit through the origin")
     add(
@@ -86,6 +102,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     about = "merge saved states into the fit of all their rows"
     merge = commands.add_parser("merge", help=about, description=f"M{about[1:]}.", epilog=_MERGE_EXAMPLES)
     merge.add_argument("files", nargs="+", metavar="STATE", help="a path or a glob of states written by --save")
+    _add_panel(merge.add_argument_group("the fit, given key columns of the states").add_argument, "KEY")
     _add_output(merge)
     merge.set_defaults(plot=None)
     arguments = parser.parse_args(argv)

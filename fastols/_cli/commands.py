@@ -24,9 +24,18 @@ from .._sources.source import Source
 from .._sources.streams.batches import naming
 from .._sources.streams.source import StreamSource
 from .._states.model import Model
+from .._states.table import StateTable
 from . import output, picture
 
-_SHARD_STATUSES = ("too_few_rows", "constant_x")  # Other shards may make up for these.
+_SHARD_STATUSES = ("too_few_rows", "constant_x", "one_cluster")  # Other shards may make up for these.
+
+
+class _Files(StreamSource):
+    """Keeps its states for --save. With --absorb or --cluster, they have more keys than the fit."""
+
+    def reduce(self, options: Options, threads: int) -> StateTable:
+        self.table = super().reduce(options, threads)
+        return self.table
 
 
 def _readable(file: File | None, encoding: str | None, copy: Path) -> File:
@@ -75,7 +84,8 @@ def fit(arguments: Namespace) -> None:
         request = Request(
             arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights
         )
-        source = StreamSource(request)
+        plan, with_all_columns = plan.extended(request, arguments.counts, arguments.absorb, arguments.cluster)
+        source = _Files(with_all_columns)
 
         def answer(model: Model, source: Source) -> Fit:
             with naming(files[0].name if len(files) == 1 else None):
@@ -83,7 +93,7 @@ def fit(arguments: Namespace) -> None:
 
         result = fit_source(source, plan, answer)
         image = picture.draw(result, request, source, kind, plan.threads) if kind else None
-    output.write(arguments, result, image)
+    output.write(arguments, result, Accumulator._holding(options, source.table), image)
 
 
 def merge(arguments: Namespace) -> None:
@@ -95,4 +105,5 @@ def merge(arguments: Namespace) -> None:
         with naming(file.name):
             whole = merge_accumulators([part] if whole is None else [whole, part])
     assert whole is not None
-    output.write(arguments, _answer(Model(whole._whole(), whole._options), None, bool(arguments.save)))
+    model = whole._model(arguments.absorb, arguments.cluster)
+    output.write(arguments, _answer(model, None, bool(arguments.save)), whole)

@@ -40,7 +40,7 @@ def _opened(path: str) -> Any:
     return open(path, "wb") if _is_device(path) else replacing(path)  # /dev/null must not be replaced.
 
 
-def write(arguments: Namespace, fit: Fit, image: bytes | None = None) -> None:
+def write(arguments: Namespace, fit: Fit, state: Accumulator, image: bytes | None = None) -> None:
     path = None if arguments.output == "-" else arguments.output
     ending = Path(path or "").suffix.lower().removeprefix(".")
     pieces = FORMATS[arguments.format or (ending if ending in FORMATS else "table")](fit)
@@ -50,7 +50,7 @@ def write(arguments: Namespace, fit: Fit, image: bytes | None = None) -> None:
         if path:
             files.enter_context(_opened(path)).writelines(map(str.encode, pieces))
         if arguments.save:
-            Accumulator._holding(fit._model.options, fit._model.table).save(arguments.save)
+            state.save(arguments.save)
     if not path:
         sys.stdout.buffer.writelines(map(str.encode, pieces))
         sys.stdout.buffer.flush()

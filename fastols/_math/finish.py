@@ -7,8 +7,10 @@ from .._compile.decorators import inline
 from .._compile.lanes import Real, muladd, sqrt, where
 from .state import FLOOR, State, at_least, tilt
 
-STATUSES = ("ok", "non_finite", "missing", "too_few_rows", "constant_x", "out_of_range", "collinear")
-OK, NON_FINITE, HAS_MISSING, TOO_FEW_ROWS, CONSTANT_X, OUT_OF_RANGE, COLLINEAR = map(float, range(len(STATUSES)))
+STATUSES = ("ok", "non_finite", "missing", "too_few_rows", "constant_x", "out_of_range", "collinear", "one_cluster")
+OK, NON_FINITE, HAS_MISSING, TOO_FEW_ROWS, CONSTANT_X, OUT_OF_RANGE, COLLINEAR, ONE_CLUSTER = map(
+    float, range(len(STATUSES))
+)
 
 # fmt: off
 STATISTICS = (

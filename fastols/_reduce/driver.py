@@ -4,23 +4,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.labels import Labels
-from .._math.state import N
+from .._columns.options import Options
+from .._math.state import MISSING, N
 from .._states.metadata import Metadata
 from .._states.table import StateTable
+from .counts import as_repeated, refuse_fractions
 from .groups import grouped_states
 from .rows import Rows
 from .series import reduce_series
 
+_ORDINARY = Options()
 
-def reduce(rows: Rows, threads: int) -> StateTable:
-    keys: tuple[Labels, ...] = ()
+
+def reduce(rows: Rows, threads: int, options: Options = _ORDINARY) -> StateTable:
+    if options.counted:
+        assert rows.weights is not None
+        refuse_fractions(rows.weights, threads)
+    if options.y_alone:
+        found = [_states(rows._replace(x=y, ys=[y]), threads) for y in rows.ys]
+        states = [own for (own,), _ in found]
+        keys = found[0][1]
+    else:
+        states, keys = _states(rows, threads)
+    if not options.counted:
+        return table_of(states, keys, rows.metadata)
+    totals = None
+    if any(own[..., MISSING].any() for own in states):
+        assert rows.weights is not None
+        (totals,), _ = _states(rows._replace(x=rows.weights, ys=[rows.weights]), threads)
+    return table_of([as_repeated(own, totals) for own in states], keys, rows.metadata._replace(weighted=False))
+
+
+def _states(rows: Rows, threads: int) -> tuple[list[NDArray], tuple[Labels, ...]]:
+    """The states of each y, and their keys."""
     if rows.grouping:
         states, used = grouped_states(rows, rows.grouping, threads)
-        keys = rows.grouping.labels(used)
-    else:
-        bounds = np.array([0, rows.length])
-        states = [reduce_series((rows.x, y, rows.weights), bounds, None, threads)[0] for y in rows.ys]
-    return table_of(states, keys, rows.metadata)
+        return states, rows.grouping.labels(used)
+    bounds = np.array([0, rows.length])
+    return [reduce_series((rows.x, y, rows.weights), bounds, None, threads)[0] for y in rows.ys], ()
 
 
 def table_of(states: list[NDArray], keys: tuple[Labels, ...], metadata: Metadata) -> StateTable:

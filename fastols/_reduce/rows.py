@@ -78,11 +78,11 @@ def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[C
     return column, Metadata(_KINDS.get(column.dtype.kind, "numbers"), column.zone, calendar=column.calendar)
 
 
-def key_values(keys: list[Any], length: int) -> list[Values]:
+def key_values(keys: list[Any], length: int, name: str = "by") -> list[Values]:
     columns = [as_keys(key) for key in keys]
     for column in columns:
         if column.shape != (length,):
-            raise ValueError(f"by must have one key for each of the {length} rows, found shape {column.shape}")
+            raise ValueError(f"{name} must have one key for each of the {length} rows, found shape {column.shape}")
     return columns
 
 

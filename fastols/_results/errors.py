@@ -1,10 +1,11 @@
 """One fit without a full answer is an error; among many it is only a status."""
 
+import math
+
 from .._math import finish
-from .._math.state import INFINITE_ROW, MISSING, N
-from .._reduce.faults import first_place
+from .._math.state import MISSING, N
 from .._sources.source import Source
-from .._states.model import Model
+from .._states.model import Absorbed, Model
 from .evaluation import headline
 from .fit import Fit
 
@@ -19,17 +20,22 @@ def _too_few_rows(model: Model) -> str:
     return reason
 
 
+def _no_variation_within(absorbed: Absorbed, status: float) -> str:
+    cause = "x is constant" if status == finish.CONSTANT_X else "there is at most one usable row"
+    return f"no variation within any group of {absorbed.name!r}: in each, {cause}, so absorbing it leaves no slope"
+
+
 def _reason(model: Model, status: float, source: Source) -> str:
-    if status == finish.NON_FINITE:
-        if source.rows and not first_place(source.rows, INFINITE_ROW):
-            return "the sum of the weights is out of range for float64: rescale them"
-        return f"{source.place(INFINITE_ROW)} has an infinite x, y or weight"
+    if status in (finish.NON_FINITE, finish.OUT_OF_RANGE):
+        return source.unusable_values(status)
+    if model.overrides.get("status") == finish.ONE_CLUSTER:
+        return f"all rows lie in one cluster, and errors {model.cov_type} need at least two clusters"
+    if model.absorbed and len(model.absorbed.keys.values):
+        return _no_variation_within(model.absorbed, status)
     if status == finish.TOO_FEW_ROWS:
         return _too_few_rows(model)
-    if status == finish.CONSTANT_X:
-        how = "every x is equal" if model.options.intercept else "every x is 0"
-        return f"x is constant ({how}), so there is no slope"
-    return "the spread of x or y is out of range for float64 (beyond about 1e±150): rescale it"
+    how = "every x is equal" if model.options.intercept else "every x is 0"
+    return f"x is constant ({how}), so there is no slope"
 
 
 def answered(model: Model, source: Source | None = None) -> Fit:
@@ -38,7 +44,7 @@ def answered(model: Model, source: Source | None = None) -> Fit:
     if not model.shape:
         status, slope, intercept, r2 = headline(model)
         if status == finish.OK:
-            fit.__dict__.update(slope=slope, intercept=intercept, r2=r2)
+            fit.__dict__.update(slope=slope, intercept=math.nan if model.absorbed else intercept, r2=r2)
         elif status != finish.HAS_MISSING:
             raise ValueError(_reason(model, status, source or Source()))
     return fit

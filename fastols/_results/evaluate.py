@@ -24,10 +24,10 @@ from .._math.finish import (
     statistic,
 )
 from .._math.stacks import get, get_eight
-from .._math.state import FIELDS, State
+from .._math.state import FIELDS, State, tilt
 from .._reduce.arrays import THREE_COLUMNS, describe_array
 
-FITTED, RESIDUAL, MEAN_STDERR, NEW_STDERR = range(4)
+FITTED, RESIDUAL, MEAN_STDERR, NEW_STDERR, LEVERAGE = range(5)  # The leverage is that of a row of weight 1.
 
 
 class Fits(NamedTuple):
@@ -103,6 +103,14 @@ def read_headline(state: NDArray, intercept: bool, propagate: bool, unit: float)
     return headline(get(start_of(state), 0, 1), intercept, propagate, unit)
 
 
+@kernel
+def write_sums_about_origin(states: NDArray, out: NDArray) -> None:
+    """out[:, i] = Sxx, the slope and the RSS of state i's line through the origin."""
+    for i in range(len(states)):
+        state = get(start_of(states), i * FIELDS, 1)
+        out[0, i], out[1, i], out[2, i] = tilt(state.sxx, state.slope, state.rss, state.weight, state.x, state.y)
+
+
 @inline
 def _low_parts(block: Block, at: int, count: int) -> Real:
     return load_first(block.low, at, count) if address(block.low) else repeat(0.0)
@@ -121,6 +129,8 @@ def _evaluate_eight(
         value = residual(line, dx, load_first(y.values, at, count), _low_parts(y, at, count))
     elif which == FITTED:
         value = fitted(line, dx)
+    elif which == LEVERAGE:
+        value = muladd(dx, dx / line.sxx, 1.0 / line.centre_weight)
     else:
         value = fitted_stderr(line, lines.covariance, dx, 1.0 if which == NEW_STDERR else 0.0)
         if upper:

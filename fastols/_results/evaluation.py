@@ -15,6 +15,7 @@ from .._columns.shapes import Layout
 from .._compile import pool
 from .._compile.lanes import WIDTH
 from .._keys.encoding import NOTHING
+from .._math.state import State
 from .._reduce import plain
 from .._reduce.rows import placed
 from .._states.model import Model
@@ -47,6 +48,17 @@ def statistics(model: Model, wanted: Sequence[int], unit: float | None = None) -
     else:
         pool.run_ranges(task, count, count * _ROWS_PER_FIT, pool.thread_count(None))
     return out.reshape(len(codes), *model.shape)
+
+
+def line_sums(model: Model) -> tuple[NDArray, NDArray, NDArray]:
+    """Each line's Sxx, slope and RSS about its centre, whatever its status, with x in the unit of states."""
+    if model.options.intercept:
+        state = State(*np.moveaxis(model.table.states, -1, 0))
+        return state.sxx, state.slope, state.rss
+    out = np.empty((3, math.prod(model.shape)))
+    evaluate.write_sums_about_origin(model.arguments()[0], out)
+    sxx, slope, rss = out.reshape(3, *model.shape)
+    return sxx, slope, rss
 
 
 def at_rows(

@@ -5,16 +5,18 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .._math.finish import STATISTICS
+from .._math.finish import STATISTICS, TOO_FEW_ROWS
 from .._states.model import Model
 from .evaluation import statistics
-from .student import two_sided_p
+from .student import checked_level, critical_t, two_sided_p
 
 FIELD_NAMES = (
     "slope", "intercept", "slope_stderr", "intercept_stderr", "slope_t", "intercept_t", "slope_pvalue",
     "intercept_pvalue", "f", "df", "r", "r2", "adj_r2", "rss", "sigma", "n", "mean_x", "mean_y", "sxx", "sxy",
     "syy", "status",
 )  # fmt: skip
+BOUNDS = ("slope_lower", "slope_upper", "intercept_lower", "intercept_upper")
+ON_REQUEST = (*BOUNDS, "slope_qvalue", "rho")  # Tables have these only if `stats` names them.
 P_VALUES = {"slope_pvalue": "slope_t", "intercept_pvalue": "intercept_t"}
 INTEGER_FIELDS = {"n": np.int64, "status": np.uint8}  # A status is its position in STATUSES.
 _HEADLINE = ("slope", "intercept", "r2")
@@ -28,11 +30,33 @@ def checked_names(stats: Iterable[str] | str, allowed: tuple[str, ...] = FIELD_N
     return names
 
 
-class Fields(dict[str, NDArray]):
-    """A model's fields by name, each read-only and of the model's shape."""
+def _q_values(p: NDArray) -> NDArray:
+    """Benjamini and Hochberg's, over the fits that have a p-value."""
+    from scipy.stats import false_discovery_control
 
-    def __init__(self, model: Model) -> None:
+    q = np.full(p.shape, np.nan)
+    tested = ~np.isnan(p)
+    q[tested] = false_discovery_control(p[tested])
+    return q
+
+
+class Fields(dict[str, NDArray]):
+    """A model's fields by name, each read-only and of the model's shape. `level` is that of the BOUNDS."""
+
+    def __init__(self, model: Model, level: float = 0.95) -> None:
         self.model = model
+        self.level = level
+        for name, values in model.overrides.items():
+            if name not in ("status", "rho"):
+                self._keep(name, values.copy())
+
+    def at_level(self, level: float) -> "Fields":
+        """These fields, with what they have computed, for intervals of another level."""
+        if level == self.level:
+            return self
+        other = Fields(self.model, checked_level(level))
+        other.update({name: values for name, values in self.items() if name not in BOUNDS})
+        return other
 
     def __missing__(self, name: str) -> NDArray:
         # One pass over the states costs about the same for a few fields as for one.
@@ -51,10 +75,31 @@ class Fields(dict[str, NDArray]):
             self._keep(STATISTICS[i], values[position, ...])
         for name in tests:
             self._keep(name, two_sided_p(self[P_VALUES[name]], self["df"]))
+        for name in lacking:
+            if name in ON_REQUEST:
+                self._keep(name, np.asarray(self._on_request(name)))
+
+    def _on_request(self, name: str) -> NDArray:
+        if name == "slope_qvalue":
+            return _q_values(self["slope_pvalue"])
+        if name == "rho":
+            return self._rho()
+        coefficient, _, end = name.partition("_")
+        margin = critical_t(self["df"], self.level) * self[f"{coefficient}_stderr"]
+        return self[coefficient] - margin if end == "lower" else self[coefficient] + margin
+
+    def _rho(self) -> NDArray:
+        if self.model.cov_type != "AR1":
+            raise ValueError('rho is the correlation that cov_type="AR1" uses, and this fit has other errors')
+        if "rho" in self.model.overrides:
+            return np.where(np.isnan(self["sigma"]), np.nan, self.model.overrides["rho"])
+        # Pickles of 0.1.0 don't hold it, but their df is n(1 − ρ) / (1 + ρ) less the coefficients.
+        effective = self["df"] + 1 + self.model.options.intercept
+        return (self["n"] - effective) / (self["n"] + effective)
 
     def writable(self, names: tuple[str, ...]) -> dict[str, NDArray]:
         """Arrays that the caller may change. Computing a field again beats copying it, except for a p-value."""
-        fresh = Fields(self.model)
+        fresh = Fields(self.model, self.level)
         fresh.update({name: self[name].copy() for name in P_VALUES if name in names and name in self})
         fresh.compute(names)
         for values in fresh.values():
@@ -62,6 +107,9 @@ class Fields(dict[str, NDArray]):
         return {name: fresh[name] for name in names}
 
     def _keep(self, name: str, values: NDArray) -> None:
+        if name == "status" and name in self.model.overrides:
+            override = self.model.overrides[name]
+            values = np.where((override != 0) & (values == TOO_FEW_ROWS), override, values)
         values = values.astype(INTEGER_FIELDS[name]) if name in INTEGER_FIELDS else values
         values.flags.writeable = False
         self[name] = values

@@ -10,8 +10,9 @@ from .._keys.lookup import key_positions
 from .._storage import pickles
 from .._types import Backend, Frame, XarrayDataset
 from . import frames, indexing, xarrays
-from .fields import FIELD_NAMES, checked_names
+from .fields import FIELD_NAMES, ON_REQUEST, checked_names
 from .fit_display import FitDisplay
+from .fit_fields import as_field
 from .fit_inference import FitInference
 
 
@@ -84,17 +85,20 @@ class Fit(FitInference, FitDisplay):
     def __iter__(self) -> Iterator["Fit"]:
         return map(self.__getitem__, range(len(self)))
 
-    def _chosen(self, stats: Iterable[str] | None) -> dict[str, NDArray]:
-        names = FIELD_NAMES if stats is None else checked_names(stats)
-        self._fields.compute(names)
-        return {name: self._fields[name] for name in names}
+    def _chosen(self, stats: Iterable[str] | None, level: float, writable: bool = False) -> dict[str, NDArray]:
+        names = FIELD_NAMES if stats is None else checked_names(stats, (*FIELD_NAMES, *ON_REQUEST))
+        fields = self._fields.at_level(level)
+        if writable:
+            return fields.writable(names)
+        fields.compute(names)
+        return {name: fields[name] for name in names}
 
-    def to_dict(self, stats: Iterable[str] | None = None) -> dict[str, Any]:
+    def to_dict(self, stats: Iterable[str] | None = None, level: float = 0.95) -> dict[str, Any]:
         """The columns of `to_frame`, with no need for a dataframe library.
 
         Parameters
         ----------
-        stats
+        stats, level
             As in `to_frame`.
 
         Returns
@@ -107,23 +111,29 @@ class Fit(FitInference, FitDisplay):
         >>> fastols.fit([1, 2, 3], [3, 5, 7]).to_dict(["slope", "n"])
         {'slope': 2.0, 'n': 3}
         """
-        fields = self._chosen(stats)
+        fields = self._chosen(stats, level)
         if not self._model.shape:
-            return {name: getattr(self, name) for name in fields}
+            return {name: as_field(self._model.table, values, name) for name, values in fields.items()}
         keys = {name: labels.public() for name, labels in frames.label_columns(self._model.table, fields).items()}
         if "status" in fields:
             fields["status"] = frames.status_names(fields["status"])
         return keys | {name: values.reshape(-1) for name, values in fields.items()}
 
-    def to_frame(self, stats: Iterable[str] | None = None, backend: Backend | ModuleType | None = None) -> Frame:
+    def to_frame(
+        self, stats: Iterable[str] | None = None, backend: Backend | ModuleType | None = None, *, level: float = 0.95
+    ) -> Frame:
         """A table with a row for each fit: its keys, then its fields.
 
         Parameters
         ----------
         stats : list of str, optional
-            The fields to give. The default is all.
+            The fields to give; the default is all. These can be named too: "slope_lower", "slope_upper",
+            "intercept_lower" and "intercept_upper", the ends of confidence intervals; and "slope_qvalue", the
+            Benjamini-Hochberg q-value among the fits that have a p-value.
         backend : {"pandas", "polars", "pyarrow"}, optional
             The default is the library that the data came in, else the first of these that is installed.
+        level : float, default 0.95
+            That of the intervals.
 
         Returns
         -------
@@ -137,18 +147,17 @@ class Fit(FitInference, FitDisplay):
         1   b   -3.0  2
         """
         table = self._model.table
-        names = FIELD_NAMES if stats is None else checked_names(stats)
         library = frames.backend_name(backend or table.metadata.names.library)
         mutable = library == "pandas"
-        fields = self._fields.writable(names) if mutable else self._chosen(names)
-        return frames.make_frame(frames.label_columns(table, names), fields, library, copy=not mutable)
+        fields = self._chosen(stats, level, writable=mutable)
+        return frames.make_frame(frames.label_columns(table, fields), fields, library, copy=not mutable)
 
-    def to_xarray(self, stats: Iterable[str] | None = None) -> XarrayDataset:
+    def to_xarray(self, stats: Iterable[str] | None = None, level: float = 0.95) -> XarrayDataset:
         """The fields as the variables of an xarray Dataset.
 
         Parameters
         ----------
-        stats
+        stats, level
             As in `to_frame`.
 
         Returns
@@ -161,4 +170,4 @@ class Fit(FitInference, FitDisplay):
         >>> fits.to_xarray(["slope"]).slope.sel(key="b").item()
         -3.0
         """
-        return xarrays.dataset(self._chosen(stats), self._model.table, self._model.options, FIELD_NAMES)
+        return xarrays.dataset(self._chosen(stats, level), self._model.table, self._model.options, FIELD_NAMES)

@@ -8,6 +8,7 @@ import numpy as np
 from .._columns.libraries import library_of
 from .._columns.options import Options
 from .._math.state import MISSING
+from .._panel.absorb import group_lines
 from .._states.model import Model
 from .._states.table import StateTable
 from .._types import Floats, Integers, Strings
@@ -78,7 +79,7 @@ def as_field(table: StateTable, values: Any, name: str, options: Options | None 
 
 class FitFields(Immutable):
     slope = Field[Floats]("The change in y for one unit of x.")
-    intercept = Field[Floats]("The line at x = 0; exactly 0 through the origin.")
+    intercept = Field[Floats]("The line at x = 0; exactly 0 through the origin, and NaN if groups are absorbed.")
     slope_stderr = Field[Floats]("The slope's standard error.")
     intercept_stderr = Field[Floats]("The intercept's standard error.")
     slope_t = Field[Floats]("The slope over its standard error.")
@@ -88,7 +89,7 @@ class FitFields(Immutable):
     f = Field[Floats]("The F statistic, on 1 and df degrees of freedom.")
     df = Field[Floats]("The degrees of freedom of tests and intervals.")
     r = Field[Floats]("The correlation.")
-    r2 = Field[Floats]("The share of y's variation that the line explains.")
+    r2 = Field[Floats]("The share of y's variation that the line explains; within the absorbed groups, if any.")
     adj_r2 = Field[Floats]("R², adjusted for the degrees of freedom.")
     rss = Field[Floats]("The residual sum of squares.")
     sigma = Field[Floats]("The residual standard error.")
@@ -113,6 +114,11 @@ class FitFields(Immutable):
     def _fields(self) -> Fields:
         return Fields(self._model)
 
+    @Lazy
+    def _lines(self) -> Fields:
+        """The fields of the lines that rows are read against: the fits', or else their absorbed groups'."""
+        return Fields(group_lines(self._model)) if self._model.absorbed else self._fields
+
     def _read(self, name: str) -> Any:
         return as_field(self._model.table, self._fields[name], name, self._model.options)
 
@@ -134,6 +140,11 @@ class FitFields(Immutable):
             return None
         # `tolist` would turn nanoseconds into integers.
         return tuple(levels.values if levels.values.dtype.kind in "mM" else levels.values.tolist())
+
+    @Lazy
+    def rho(self) -> Floats | None:
+        """With cov_type="AR1", the correlation of neighbouring residuals that it used; else None."""
+        return self._read("rho") if self._model.cov_type == "AR1" else None
 
     @Lazy
     def n_omitted(self) -> int:

@@ -1,5 +1,6 @@
 """Some of many fits: by position, as NumPy indexes, or by key."""
 
+import math
 import operator
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._columns.labels import Labels, common_family, holds
 from .._columns.scalars import parsed_date, typed
 from .._keys.lookup import hashable
 from .._states.metadata import Metadata
-from .._states.model import Model
+from .._states.model import Absorbed, Model
 from .._states.table import StateTable
 
 Pick = int | slice | NDArray  # What an index takes from one dimension. An integer drops that dimension.
@@ -91,15 +92,46 @@ def _relabelled(table: StateTable, states: NDArray, picks: list[Pick] | None) ->
     return StateTable(states, keys, metadata if keys else _without_keys(metadata))
 
 
+def _picked_absorbed(model: Model, index: tuple[Any, ...], picked: StateTable) -> Absorbed:
+    """The absorbed groups of the fits at `index`, which make up the table `picked`."""
+    assert model.absorbed is not None
+    _, keys, states, bounds = model.absorbed
+    lost = model.absorbed._replace(keys=keys.take(slice(0)), states=None, bounds=bounds[:1])
+    if states is None or not picked.states.size:
+        return lost
+    series_shape = model.table.metadata.series_shape
+    series = np.broadcast_to(np.arange(math.prod(series_shape)).reshape(series_shape), model.shape)[index]
+    owners = np.zeros(1, np.int64)
+    if model.table.keys:
+        owners = np.broadcast_to(np.arange(model.shape[0]).reshape(-1, *[1] * len(series_shape)), model.shape)[index]
+    if picked.keys:
+        owners, series = owners.reshape(len(owners), -1)[:, 0], series[0]
+    else:
+        owners = np.unique(owners)
+        if len(owners) > 1:
+            return lost
+    lengths = bounds[owners + 1] - bounds[owners]
+    new_bounds = np.append(0, lengths.cumsum())
+    groups = np.arange(new_bounds[-1]) + (bounds[owners] - new_bounds[:-1]).repeat(lengths)
+    by_series = states.reshape(len(states), math.prod(series_shape), states.shape[-1])
+    states = by_series[groups.reshape(-1, *[1] * np.ndim(series)), series]
+    return Absorbed(model.absorbed.name, keys.take(groups), states, new_bounds)
+
+
 def subset(model: Model, index: Any) -> Model:
     index = tuple(map(_plain, index if isinstance(index, tuple) else (index,)))
     np.broadcast_to(False, model.shape)[index]  # NumPy words the errors.
     whole_fits = (*index, slice(None)) if any(part is ... for part in index) else (*index, ...)
     table = _relabelled(model.table, model.table.states[whole_fits], _picks(index, len(model.shape)))
+    picked = model._replace(
+        table=table,
+        overrides={name: np.asarray(values[index]) for name, values in model.overrides.items()},
+        absorbed=model.absorbed and _picked_absorbed(model, index, table),
+    )
     if not model.covariances.size:
-        return model._replace(table=table)
+        return picked
     per_fit = model.covariances.T.reshape(*model.shape, 4)
-    return model._replace(table=table, covariances=per_fit[whole_fits].reshape(-1, 4).T)
+    return picked._replace(covariances=per_fit[whole_fits].reshape(-1, 4).T)
 
 
 def _like(part: Any, known: Labels) -> Labels | None:

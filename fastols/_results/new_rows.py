@@ -22,9 +22,12 @@ from .._columns.tables import column_at, is_frame, known_names
 from .._compile import pool
 from .._keys.grouping import Grouping, group
 from .._keys.lookup import positions_among
+from .._math.state import empty_state
 from .._reduce.rows import key_values, numbers, predictor
 from .._states.metadata import Metadata, series_names
 from .._states.model import Model
+from .._states.table import StateTable
+from .evaluate import FITTED
 from .evaluation import at_rows
 from .indexing import subset
 from .xarrays import data_array, fit_dimensions
@@ -40,6 +43,7 @@ class NewRows(NamedTuple):
     layout: Layout
     shape: Shape | None  # For a single x, whose result has no axis of rows: that result's shape.
     selection: Selection
+    weights: Column | None = None
 
     def values(self, which: int, critical: NDArray | None = None) -> NDArray:
         """What `at_rows` gives, for every series."""
@@ -52,6 +56,30 @@ class NewRows(NamedTuple):
             t = None if critical is None else critical[..., i]
             results.append(at_rows(subset(self.model, (..., i)), which, self.x, y, self.groups, layout, t))
         return np.stack(results, -1)
+
+    def floats(self, columns: list[Column], origin: float = 0.0) -> NDArray:
+        """One column, or one for each named series, as floats that count from `origin`."""
+        # Reading them against the line y = x − origin keeps the last digits of long integers and of dates.
+        state = empty_state(0.0)._replace(n=2.0, weight=2.0, x=origin, sxx=1.0, slope=1.0)
+        line = Model(StateTable(np.array(state)))
+        if not self.model.table.metadata.names.series:
+            return at_rows(line, FITTED, columns[0], None, None, self.layout)
+        layout = Layout(self.layout.shape[:-1], self.layout.axis)
+        values = np.stack([at_rows(line, FITTED, column, None, None, layout) for column in columns], -1)
+        return np.broadcast_to(values, self.layout.shape)
+
+    def per_row(self, values: NDArray) -> NDArray:
+        """A value for each of the model's fits, as that of each row's fit. The result broadcasts to the layout."""
+        if self.groups is None:
+            return values
+        unseen = np.full((1, *values.shape[1:]), np.nan)  # Their group is -1.
+        return np.concatenate([values, unseen])[self.groups]
+
+    def in_units(self, units: str | None) -> "NewRows":
+        """For `shaped` to label values that are not in the units of y."""
+        table = self.model.table
+        metadata = table.metadata._replace(names=table.metadata.names._replace(y_units=units))
+        return self._replace(model=self.model._replace(table=table._replace(metadata=metadata)))
 
     def shaped(self, values: NDArray) -> Any:
         """`values` in the caller's shape, with labels if the fit or the rows came from xarray."""
@@ -139,7 +167,7 @@ def _in_fits_order(metadata: Metadata, request: Request) -> Request:
     name = free[0] if len(free) == 1 else fitted.axis
     order = [*fitted.others[: metadata.axis], name, *fitted.others[metadata.axis :]]
     x, y, data = (v.transpose(*order, ..., missing_dims="ignore") if _is_labelled(v) else v for v in request[:3])
-    return Request(x, y, data, request.by, name)
+    return request._replace(x=x, y=y, data=data, axis=name)
 
 
 def _check_labels(fitted: Names, given: Names) -> None:
@@ -153,10 +181,12 @@ def _check_labels(fitted: Names, given: Names) -> None:
             raise ValueError(f"the fit's values are in {own!r}, but the new rows' are in {new!r}")
 
 
-def selected(metadata: Metadata, x: Any, y: Any, by: Any, data: Any, lazy: bool = False) -> tuple[Selection, set[str]]:
+def selected(
+    metadata: Metadata, x: Any, y: Any, by: Any, data: Any, lazy: bool = False, weights: Any = None
+) -> tuple[Selection, set[str]]:
     """The columns, checked against the fit's labels, and which of "x", "y" and "by" are single values."""
     request, singles = _request(metadata, x, y, by, data)
-    selection = select(_in_fits_order(metadata, request), lazy)
+    selection = select(_in_fits_order(metadata, request._replace(weights=weights)), lazy)
     _check_labels(metadata.names, selection.names)
     fitted, given = metadata.names.keys, selection.names.keys
     if fitted != given and sorted(fitted) == sorted(set(given)):  # The same key columns, in another order.
@@ -265,9 +295,9 @@ def layout_of(shapes: dict[str, Shape], metadata: Metadata) -> Layout:
     return layout._replace(shape=(*layout.shape, *metadata.series_shape[len(others) :]))
 
 
-def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any) -> NewRows:
+def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any, weights: Any = None) -> NewRows:
     """The arguments of `predict` or `residuals`, read as `fit` reads them. A single value stands for every row."""
-    return rows_of(model, *selected(model.table.metadata, x, y, by, data))
+    return rows_of(model, *selected(model.table.metadata, x, y, by, data, weights=weights))
 
 
 def rows_of(model: Model, selection: Selection, singles: set[str]) -> NewRows:
@@ -284,6 +314,8 @@ def rows_of(model: Model, selection: Selection, singles: set[str]) -> NewRows:
         raise TypeError("x=None counts the rows of y, and there is none: pass the positions as x")
     shapes = {"x": column.shape} | {f"y{i or ''}": y.shape for i, y in enumerate(ys)}
     shapes |= {"by": (grouping.length,)} if grouping else {}
+    weights = None if selection.weights is None else numbers(selection.weights, "weights")
+    shapes |= {"weights": weights.shape} if weights else {}
     shapes = {name: shape for name, shape in shapes.items() if name not in singles}
 
     if keys and not grouping:  # Without by=, one x is read off every group's line.
@@ -295,4 +327,4 @@ def rows_of(model: Model, selection: Selection, singles: set[str]) -> NewRows:
     groups = _groups(grouping, selection.keys, keys) if grouping else None
     if groups is not None and "by" in singles:
         groups = groups.repeat(layout.shape[0])
-    return NewRows(model, column, ys, groups, layout, None if shapes else metadata.series_shape, selection)
+    return NewRows(model, column, ys, groups, layout, None if shapes else metadata.series_shape, selection, weights)

@@ -31,13 +31,17 @@ def one_sided_p(two_sided: Any, t: Any, side: int) -> Any:
     return np.where(t * side > 0, two_sided / 2, 1 - two_sided / 2)
 
 
+def checked_level(level: Any) -> Any:
+    if not isinstance(level, float | np.floating) or not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95; found {level!r}")
+    return level
+
+
 def critical_t(df: Any, level: Any) -> Any:
     """The t that leaves `level` between −t and t."""
     from scipy.special import stdtrit
 
-    if not isinstance(level, float | np.floating) or not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; found {level!r}")
-    tail = (1 - level) / 2
+    tail = (1 - checked_level(level)) / 2
     if not np.ndim(df):
         return -stdtrit(df, tail)
     distinct, inverse = np.unique(df, return_inverse=True)  # Many fits share few values of df.

@@ -1,9 +1,7 @@
 """Fits as text and as HTML. Only the fits that are shown get computed."""
 
 import math
-from html import escape
 from typing import Any
-from unicodedata import combining, east_asian_width
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,122 +9,138 @@ from numpy.typing import NDArray
 from .._columns.durations import SECOND
 from .._columns.labels import Labels
 from .._math.finish import STATUSES
-from .._math.state import MISSING
+from .._math.state import MISSING, N
 from .._states.model import Model
+from .._states.table import StateTable
 from .fields import Fields
 from .frames import label_columns
 from .indexing import subset
+from .text_tables import (
+    Summary,
+    Table,
+    aligned,
+    counted,
+    degrees,
+    html_page,
+    number,
+    p_value,
+    printable,
+    star_key,
+    stars,
+)
 
 _EDGE_ROWS = 5  # A long table shows this many fits from each end.
 _KEY_WIDTH = 60
+_MOST_SERIES_NAMES = 4
 _TABLE_FIELDS = ("slope", "slope_stderr", "slope_pvalue", "intercept", "r2", "n", "status")
-_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
-_STAR_KEY = ("---", "Signif. codes:  " + "  ".join(f"{stars} p < {bound}" for bound, stars in _STARS))
-Table = list[list[str]]  # The header, then the rows.
 
 
-def _number(value: Any, digits: int = 4) -> str:
-    if 10**digits - 0.5 <= abs(value) < 1e9:  # Shorter than with an exponent, and easier to read.
-        return f"{value:.0f}"
-    return "NaN" if value != value else f"{value + 0.0:.{digits}g}"
+def response_name(table: StateTable) -> str:
+    names = table.metadata.names
+    if not names.series:
+        return names.y
+    more = ", ..." if len(names.series) > _MOST_SERIES_NAMES else ""
+    return ", ".join(names.series[:_MOST_SERIES_NAMES]) + more
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def title(model: Model) -> str:
+    """The model as a formula. As in fixest, what is absorbed follows a bar."""
+    metadata = model.table.metadata
+    words = f"{response_name(model.table)} ~ {metadata.names.x}"
+    if not model.options.intercept:
+        words += " - 1"
+    if model.absorbed:
+        words += f" | {model.absorbed.name}"
+    if metadata.names.keys:
+        words += f", by {', '.join(metadata.names.keys)}"
+    if metadata.weighted:
+        words += ", weighted"
+    return printable(words)
 
 
-def _p_value(value: Any) -> str:
-    return "<1e-300" if value < 1e-300 else _number(value, 3)
+def omission_note(missing: int, nan_policy: str) -> list[str]:
+    fate = "omitted for missing values" if nan_policy == "omit" else "with missing values"
+    return [f"{counted(missing, 'row')} {fate}."] if missing else []
 
 
-def printable(value: Any, limit: int = 200) -> str:
-    """A user's name or key on one line, with no control characters, and without its middle if it is long."""
-    shown = str(value)
-    shown = shown if len(shown) <= limit else f"{shown[: limit // 2]}...{shown[-(limit // 2 - 3) :]}"
-    return shown if shown.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
-
-
-def _width(cell: str) -> int:
-    """In a terminal, East Asian characters take two columns, and combining accents none."""
-    if cell.isascii():
-        return len(cell)
-    return sum(0 if combining(c) else 1 + (east_asian_width(c) in ("W", "F")) for c in cell)
-
-
-def _aligned(table: Table, labels: int = 1) -> list[str]:
-    """The first `labels` columns are flush left, and the others flush right."""
-    columns = []
-    for i, column in enumerate(zip(*table)):
-        widths, pad = list(map(_width, column)), str.ljust if i < labels else str.rjust
-        widest = max(widths)
-        columns.append([pad(cell, len(cell) + widest - width) for cell, width in zip(column, widths)])
-    return ["  ".join(row).rstrip() for row in zip(*columns)]
-
-
-def _title(fields: Fields) -> str:
-    model = fields.model
-    metadata, names = model.table.metadata, model.table.metadata.names
-    response = ", ".join(names.series[:4]) + (", ..." if names.series[4:] else "") if names.series else names.y
-    title = f"{response} ~ {names.x}" + ("" if model.options.intercept else " - 1")
-    title += f", by {', '.join(names.keys)}" if names.keys else ""
-    return printable(title + (", weighted" if metadata.weighted else ""))
+def _absorbed_notes(model: Model) -> list[str]:
+    assert model.absorbed is not None
+    name, _, groups, _ = model.absorbed
+    if groups is None:
+        return []
+    notes = [f"Absorbed: {counted(int((groups[..., N] > 1).sum()), 'intercept')}, of {printable(name)}."]
+    if alone := int((groups[..., N] == 1).sum()):
+        notes.append(f"{counted(alone, 'group')} of one row dropped.")
+    return notes
 
 
 def _notes(fields: Fields) -> list[str]:
-    model, notes = fields.model, []
-    metadata, omitted = model.table.metadata, int(model.table.states[..., MISSING].sum())
+    model = fields.model
+    metadata = model.table.metadata
+    notes = []
     if metadata.x_kind in ("dates", "durations"):
-        origin = "; x = 0 is 1970-01-01 UTC" if metadata.x_kind == "dates" else ""
+        origin = "; x = 0 is 1970-01-01 UTC" if metadata.x_kind == "dates" and not model.absorbed else ""
         notes.append(f"The slope is per {printable((model.options.per or SECOND).text)}{origin}.")
     if metadata.levels:
         coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(metadata.levels.values))
         notes.append(f"Levels of {printable(metadata.names.x)}: {coding}.")
+    if model.absorbed:
+        notes += _absorbed_notes(model)
     if model.cov_type != "classical":
-        notes.append(f"Standard errors: {model.cov_type}.")
-    if omitted:
-        fate = "omitted for missing values" if model.options.nan_policy == "omit" else "with missing values"
-        notes.append(f"{_counted(omitted, 'row')} {fate}.")
-    return notes
+        rho = f", rho = {number(fields['rho'], 3)}" if model.cov_type == "AR1" and not model.shape else ""
+        notes.append(f"Standard errors: {printable(model.cov_type)}{rho}.")
+    return notes + omission_note(int(model.table.states[..., MISSING].sum()), model.options.nan_policy)
 
 
 def _coefficients(fields: Fields) -> Table:
-    model, table = fields.model, [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
+    model = fields.model
     metadata = model.table.metadata
     second_level = "".join(f"[{level}]" for level in metadata.levels.values[1:]) if metadata.levels else ""
-    terms = {"intercept": "(Intercept)"} if model.options.intercept else {}
-    for name, label in (terms | {"slope": printable(metadata.names.x + second_level)}).items():
+    terms = {"intercept": "(Intercept)"} if model.options.intercept and not model.absorbed else {}
+    terms["slope"] = printable(metadata.names.x + second_level)
+    table = [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
+    for name, label in terms.items():
         p = fields[f"{name}_pvalue"]
-        stars = next((stars for bound, stars in _STARS if p < bound), "")
-        estimate, stderr = _number(fields[name], 6), _number(fields[f"{name}_stderr"], 5)
-        table.append([label, estimate, stderr, _number(fields[f"{name}_t"]), _p_value(p), stars.ljust(3)])
+        estimate = [number(fields[name], 6), number(fields[f"{name}_stderr"], 5)]
+        table.append([label, *estimate, number(fields[f"{name}_t"]), p_value(p), stars(p)])
     return table
 
 
 def _quality(fields: Fields) -> list[str]:
-    df, status = _number(fields["df"], 15 if fields["df"] % 1 == 0 else 4), STATUSES[fields["status"]]
-    sigma_df = fields["n"] - 1 - fields.model.options.intercept if status == "ok" else "NaN"
-    return [
-        f"Residual standard error: {_number(fields['sigma'])} on {sigma_df} degrees of freedom",
-        f"Multiple R-squared: {_number(fields['r2'])},  Adjusted R-squared: {_number(fields['adj_r2'])}",
-        f"F-statistic: {_number(fields['f'])} on 1 and {df} DF,  p-value: {_p_value(fields['slope_pvalue'])}",
-        *([] if status == "ok" else [f"No answer: {status}."]),
+    model = fields.model
+    status = STATUSES[fields["status"]]
+    # Robust errors may change `df`, but not the residuals' own.
+    residual_df = model.table.states[N] - 1 - model.options.intercept if status == "ok" else math.nan
+    scope = "Within" if model.absorbed else "Multiple"
+    lines = [
+        f"Residual standard error: {number(fields['sigma'])} on {degrees(residual_df)} degrees of freedom",
+        f"{scope} R-squared: {number(fields['r2'])},  Adjusted R-squared: {number(fields['adj_r2'])}",
+        f"F-statistic: {number(fields['f'])} on 1 and {degrees(fields['df'])} DF,  "
+        f"p-value: {p_value(fields['slope_pvalue'])}",
     ]
+    return lines if status == "ok" else [*lines, f"No answer: {status}."]
 
 
-def _quartiles(residuals: Any, weighted: bool) -> list[str]:
-    usable = np.asarray(residuals)[np.isfinite(np.asarray(residuals))]
-    values = np.quantile(usable, [0, 0.25, 0.5, 0.75, 1], overwrite_input=True) if usable.size else np.full(5, np.nan)
-    table = [["Min", "1Q", "Median", "3Q", "Max"], [*map(_number, values)]]
-    return ["Residuals (unweighted):" if weighted else "Residuals:", *_aligned(table, 0), ""]
+def _quartiles(residuals: Any, weighted: bool) -> tuple[str, Table]:
+    """A table, and its caption."""
+    values = np.asarray(residuals)
+    usable = values[np.isfinite(values)]
+    quartiles = np.quantile(usable, [0, 0.25, 0.5, 0.75, 1], overwrite_input=True) if usable.size else [math.nan] * 5
+    table = [["Min", "1Q", "Median", "3Q", "Max"], [number(value) for value in quartiles]]
+    return "Residuals (unweighted):" if weighted else "Residuals:", table
 
 
 def _cell(name: str, value: Any) -> str:
-    if name in ("n", "status"):
-        return STATUSES[value] if name == "status" else str(value)
-    return _p_value(value) if name == "slope_pvalue" else _number(value, 6 if name in ("slope", "intercept") else 4)
+    if name == "status":
+        return STATUSES[value]
+    if name in ("n", "df", "df_model"):
+        return degrees(value)
+    if name.endswith("pvalue"):
+        return p_value(value)
+    return number(value, 6 if name in ("slope", "intercept") else 4)
 
 
-def _key_texts(labels: Labels) -> list[str]:
+def key_texts(labels: Labels) -> list[str]:
     keys: Any = labels.public()
     if keys.dtype.kind == "M":  # As short as each instant allows. A "Z" marks those that had a time zone as UTC.
         keys = np.datetime_as_string(keys, "auto", "UTC" if labels.zone else "naive", "unsafe")
@@ -134,68 +148,87 @@ def _key_texts(labels: Labels) -> list[str]:
     return ["null" if absent else printable(key, _KEY_WIDTH) for key, absent in zip(keys, missing)]
 
 
-def fit_labels(model: Model, fits: NDArray) -> dict[str, list[str]]:
+def fit_labels(table: StateTable, fits: NDArray, taken: Any = _TABLE_FIELDS) -> dict[str, list[str]]:
     """Columns of text that tell the given flat positions apart: keys, coordinates, or else the index."""
-    columns = label_columns(model.table, _TABLE_FIELDS, fits)
-    labels = {printable(name): _key_texts(column) for name, column in columns.items()}
-    if len(labels) < len(model.shape) + max(len(model.table.keys) - 1, 0):
-        places = zip(*np.unravel_index(fits, model.shape)) if len(fits) else ()
-        return {
-            "position" if "index" in labels else "index": [", ".join(map(str, place)) for place in places],
-            **labels,
-        }
-    return labels
+    shape = table.states.shape[:-1]
+    labels = {printable(name): key_texts(column) for name, column in label_columns(table, taken, fits).items()}
+    labelled_axes = len(labels) - max(len(table.keys) - 1, 0)  # All key columns lie along one axis.
+    if labelled_axes >= len(shape):
+        return labels
+    places = zip(*np.unravel_index(fits, shape)) if len(fits) else ()
+    heading = "position" if "index" in labels else "index"
+    return {heading: [", ".join(map(str, place)) for place in places], **labels}
 
 
-def _overview(fields: Fields, every_fit: bool) -> Table:
-    model, count = fields.model, math.prod(fields.model.shape)
-    whole = every_fit or count <= 4 * _EDGE_ROWS
-    shown: NDArray = np.arange(count) if whole else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
-    labels = fit_labels(model, shown)
-    few = Fields(subset(model, np.unravel_index(shown, model.shape) if count else (slice(None),)))
-    columns = labels | {name: [_cell(name, value) for value in few[name].ravel().tolist()] for name in _TABLE_FIELDS}
-    table = [list(columns), *map(list, zip(*columns.values()))]
-    if not whole:
-        table.insert(1 + _EDGE_ROWS, ["..."] * len(columns))
-    return table
+def shown_positions(count: int) -> NDArray:
+    """The rows that a table of `count` shows: all, or those at its ends."""
+    return np.arange(count) if count <= 4 * _EDGE_ROWS else np.r_[:_EDGE_ROWS, count - _EDGE_ROWS : count]
 
 
-def _census(fields: Fields) -> str:
-    counts, fits = np.bincount(fields["status"].ravel(), minlength=1), _counted(fields["status"].size, "fit")
+def table_of_rows(columns: dict[str, list[str]], count: int) -> Table:
+    """`columns` hold the `shown_positions` of `count` rows, or all of them."""
+    rows = [list(row) for row in zip(*columns.values())]
+    if len(rows) < count:
+        rows.insert(_EDGE_ROWS, ["..."] * len(columns))
+    return [list(columns), *rows]
+
+
+def overview(table: StateTable, shown: NDArray, values: dict[str, NDArray]) -> Table:
+    """A row for each of the `shown` flat positions: its labels, then its `values`."""
+    cells = {name: [_cell(name, value) for value in column.ravel().tolist()] for name, column in values.items()}
+    return table_of_rows(fit_labels(table, shown, values) | cells, math.prod(table.states.shape[:-1]))
+
+
+def census(statuses: NDArray, noun: str) -> str:
+    """How many there are, and of which statuses."""
+    counts = np.bincount(statuses.ravel(), minlength=1)
+    total = counted(statuses.size, noun)
     if not counts[1:].any():
-        return f"{fits}."
-    return f"{fits}: {', '.join(f'{count:,} {status}' for status, count in zip(STATUSES, counts) if count)}."
+        return f"{total}."
+    return f"{total}: {', '.join(f'{count:,} {status}' for status, count in zip(STATUSES, counts) if count)}."
 
 
-def _parts(fields: Fields, every_fit: bool = False) -> tuple[Table, list[str]]:
-    if fields.model.shape:
-        return _overview(fields, every_fit), [_census(fields), *_notes(fields)]
-    return _coefficients(fields), [*_quality(fields), *_notes(fields)]
+def _many_fits(fields: Fields, every_fit: bool) -> tuple[Table, list[str]]:
+    """The table, and the lines below it."""
+    model = fields.model
+    count = math.prod(model.shape)
+    shown = np.arange(count) if every_fit else shown_positions(count)
+    few = Fields(
+        subset(model._replace(absorbed=None), np.unravel_index(shown, model.shape) if count else (slice(None),))
+    )
+    table = overview(model.table, shown, {name: few[name] for name in _TABLE_FIELDS})
+    return table, [census(fields["status"], "fit"), *_notes(fields)]
 
 
-def text(fields: Fields, residuals: Any = None, every_fit: bool = False) -> str:
-    """A long table shows only its ends, unless `every_fit` is set."""
-    table, footer = _parts(fields, every_fit)
-    if fields.model.shape:
-        body = _aligned(table, len(table[0]) - len(_TABLE_FIELDS))
+def text(fields: Fields, residuals: Any = None, every_fit: bool = False) -> Summary:
+    """A long table shows only its ends, unless `every_fit` is set; that leaves out the HTML."""
+    model = fields.model
+    if model.shape:
+        table, footer = _many_fits(fields, every_fit)
+        body = aligned(table, len(table[0]) - len(_TABLE_FIELDS))
     else:
-        body = [] if residuals is None else _quartiles(residuals, fields.model.table.metadata.weighted)
-        body += ["Coefficients:", *_aligned(table), *(_STAR_KEY if any(row[-1].strip() for row in table) else ())]
-    return "\n".join([_title(fields), "", *body, "", *footer])
+        table = _coefficients(fields)
+        footer = [*_quality(fields), *_notes(fields)]
+        body = ["Coefficients:", *aligned(table), *star_key(table)]
+    tables = [("", table)]
+    if residuals is not None:
+        caption, quartiles = _quartiles(residuals, model.table.metadata.weighted)
+        tables = [(caption, quartiles), ("Fits:" if model.shape else "Coefficients:", table)]
+        body = [caption, *aligned(quartiles, 0), "", *body]
+    html = "" if every_fit else html_page(title(model), tables, footer)
+    return Summary("\n".join([title(model), "", *body, "", *footer]), html)
 
 
-def html(fields: Fields) -> str:
-    (header, *rows), footer = _parts(fields)
-    head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
-    body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
-    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    content = f"<p><b>{escape(_title(fields))}</b></p>{table}<p>{'<br>'.join(map(escape, footer))}</p>"
-    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'  # Or notebooks typeset names with a "$".
+def how_many(shape: tuple[int, ...], noun: str) -> str:
+    return f"{' × '.join(f'{length:,}' for length in shape)} {noun}{'' if shape == (1,) else 's'}"
 
 
 def one_line(fields: Fields) -> str:
-    shape = fields.model.shape
-    if shape:
-        return f"Fit({_title(fields)}: {' × '.join(f'{n:,}' for n in shape)} fit{'s' * (shape != (1,))})"
-    shown = ", ".join(f"{name}={_number(fields[name], 6)}" for name in ("slope", "intercept", "r2"))
-    return f"Fit({shown}, n={fields['n']}" + (f", status={STATUSES[fields['status']]!r})" if fields["status"] else ")")
+    model = fields.model
+    if model.shape:
+        return f"Fit({title(model)}: {how_many(model.shape, 'fit')})"
+    parts = [f"{name}={number(fields[name], 6)}" for name in ("slope", "intercept", "r2")]
+    parts.append(f"n={fields['n']}")
+    if fields["status"]:
+        parts.append(f"status={STATUSES[fields['status']]!r}")
+    return f"Fit({', '.join(parts)})"

@@ -43,6 +43,7 @@ _SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
 class Robust(NamedTuple):
     cov_type: str
     lags: int
+    counted: bool = False  # The weights are counts.
 
     @classmethod
     def checked(cls, cov_type: Any, lags: Any) -> "Robust | None":
@@ -55,10 +56,19 @@ class Robust(NamedTuple):
 
     @property
     def method(self) -> Method:
-        return Method(_KINDS[self.cov_type], self.lags)
+        return Method(_KINDS[self.cov_type], self.lags, self.counted)
+
+    @property
+    def name(self) -> str:
+        return f"HAC, {self.lags} lag{'s' * (self.lags != 1)}" if self.cov_type == "HAC" else self.cov_type
 
     def check(self, source: Source) -> None:
         """Refuse a source before any of it is consumed."""
+        if self.counted and self.cov_type in ("HAC", "AR1"):
+            raise ValueError(
+                f"{option('cov_type', self.cov_type)} takes the rows in order, but {option('counts')} doesn't say "
+                "where a row's repeats lie: pass the repeated rows"
+            )
         if not source.rereadable:
             raise ValueError(f"cov_type={self.cov_type!r} reads the rows twice, which {source.name} doesn't allow")
         if self.cov_type in ("HAC", "AR1") and not source.ordered:
@@ -200,7 +210,7 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
 
 def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> tuple[Scores, Reread]:
     rows = prepare(select(request), threads, target.levels)
-    again = reread(rows, region, target.shape, target.keys, target.dated, threads)
+    again = reread(rows, region, target.shape, target.keys, target.dated, target.robust.counted, threads)
     return _score(target, rows, region, False, threads), again
 
 
@@ -208,21 +218,32 @@ def _joined_chunks(earlier: tuple[Scores, Reread], later: tuple[Scores, Reread])
     return _joined(earlier[0], later[0]), joined_rereads(earlier[1], later[1])
 
 
-def _covariances(sums: NDArray, n: NDArray, parameters: int, robust: Robust) -> NDArray:
-    df = n - parameters
+def with_score_sums(model: Model, sums: NDArray, robust: Robust) -> Model:
+    """The model with the errors that its fits' `score_sums` give."""
+    free_rows = model.table.states[..., N].reshape(-1)
+    df = free_rows - 1 - model.options.intercept
+    n = model.overrides["n"].reshape(-1) if model.absorbed else free_rows
     with np.errstate(all="ignore"):
         sums = sums / (robust.lags + 1) * (n / df if robust.cov_type == "HC1" else 1)
         if robust.cov_type != "AR1":
-            return np.array([*sums, df])
+            return model._replace(covariances=np.array([*sums, df]), cov_type=robust.name)
         # With one lag the sum is Σe² + Σeₜeₜ₋₁, in units of σ² = Σe² / df.
         rho = np.fmax(sums[0] / df - 1, 0)
-        left = n * (1 - rho) / (1 + rho) - parameters
+        left = n * (1 - rho) / (1 + rho) - (n - df)
         left = np.where((left > 0) | (rho == 0), left, np.nan)
-        return np.array([df / left, np.zeros(len(n)), df / left, left])
+        covariances = np.array([df / left, np.zeros(len(n)), df / left, left])
+    overrides = model.overrides | {"rho": rho.reshape(model.shape)}
+    return model._replace(covariances=covariances, cov_type=robust.name, overrides=overrides)
 
 
 def with_robust_errors(model: Model, robust: Robust, source: Source, threads: int) -> Model:
-    (states, _, intercept, propagate), (_, keys, metadata) = model.arguments(), model.table
+    return with_score_sums(model, score_sums(model, model.table.states, robust, source, threads), robust)
+
+
+def score_sums(model: Model, first_pass: NDArray, robust: Robust, source: Source, threads: int) -> NDArray:
+    """For each of the model's lines, the three sums of its scores' products. The rows gave the states `first_pass`."""
+    states, _, intercept, propagate = model.arguments()
+    _, keys, metadata = model.table
     if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
         raise ValueError(f"{option('lags', robust.lags)} is more than the rows of any fit")
     dated = robust.lags > 0 and metadata.x_kind == "dates"
@@ -233,7 +254,7 @@ def with_robust_errors(model: Model, robust: Robust, source: Source, threads: in
         found = _score(target, source.rows, (), True, threads)
     else:
         found, again = source.fold(functools.partial(_score_chunk, target), _joined_chunks, threads)
-        check_same_rows(again, states)
+        check_same_rows(again, first_pass.reshape(states.shape))
         ordered = again.courses is None or are_monotone(again.courses)
     if not ordered:
         raise ValueError(
@@ -242,5 +263,4 @@ def with_robust_errors(model: Model, robust: Robust, source: Source, threads: in
         )
     sums = np.zeros((3, len(states)))
     sums[:, found.fits] = found.records[:, :ROWS].T
-    name = f"HAC, {robust.lags} lag{'s' * (robust.lags != 1)}" if robust.cov_type == "HAC" else robust.cov_type
-    return model._replace(covariances=_covariances(sums, states[:, N], 1 + intercept, robust), cov_type=name)
+    return sums

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.labels import Labels
+from .._columns.options import Options
 from .._keys.lookup import positions_among
 from .._math.state import State
 from .._reduce.driver import reduce
@@ -35,10 +36,16 @@ class Reread(NamedTuple):
 
 
 def reread(
-    rows: Rows, region: tuple[slice, ...], shape: tuple[int, ...], keys: tuple[Labels, ...], dated: bool, threads: int
+    rows: Rows,
+    region: tuple[slice, ...],
+    shape: tuple[int, ...],
+    keys: tuple[Labels, ...],
+    dated: bool,
+    counted: bool,
+    threads: int,
 ) -> Reread:
     """`shape` and `keys` are those of all fits, and `region` says which series these rows hold."""
-    table = reduce(rows, threads)
+    table = reduce(rows, threads, Options(counted=counted))
     series_shape = shape[bool(keys) :]
     fits = np.arange(math.prod(series_shape)).reshape(series_shape)[region].ravel()
     if keys:

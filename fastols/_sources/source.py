@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from .._columns.options import Options
 from .._columns.request import Request, select
-from .._math.state import MISSING_ROW, NEGATIVE_WEIGHT
+from .._math.finish import OUT_OF_RANGE
+from .._math.state import INFINITE_ROW, MISSING_ROW, NEGATIVE_WEIGHT
 from .._reduce.driver import reduce
 from .._reduce.faults import faults_in, first_place, place_words
 from .._reduce.rows import Rows, prepare
@@ -40,6 +41,14 @@ class Source:
         """Words for the first row with this fault."""
         return place_words(first_place(self.rows, fault), self.rows.layout) if self.rows else "a row"
 
+    def unusable_values(self, status: float) -> str:
+        """Why a single result's status is NON_FINITE or OUT_OF_RANGE."""
+        if status == OUT_OF_RANGE:
+            return "the spread of x or y is out of range for float64 (beyond about 1e±150): rescale it"
+        if self.rows and not first_place(self.rows, INFINITE_ROW):
+            return "the sum of the weights is out of range for float64: rescale them"
+        return f"{self.place(INFINITE_ROW)} has an infinite x, y or weight"
+
     def check(self, table: StateTable, options: Options) -> StateTable:
         """Raise what holds for any number of fits, and for a chunk as for the whole."""
         options.unit(table.metadata.x_kind)
@@ -53,8 +62,12 @@ class Source:
 
 class InMemory(Source):
     def __init__(self, request: Request) -> None:
-        self._request = request
+        self.request = request
 
     def reduce(self, options: Options, threads: int) -> StateTable:
-        self.rows = prepare(select(self._request), threads)
-        return self.check(reduce(self.rows, threads), options)
+        return self.reduce_rows(prepare(select(self.request), threads), options, threads)
+
+    def reduce_rows(self, rows: Rows, options: Options, threads: int) -> StateTable:
+        """`reduce`, for a caller that has made the request's rows ready in a way of its own."""
+        self.rows = rows
+        return self.check(reduce(rows, threads, options), options)

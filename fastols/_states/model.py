@@ -5,11 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.labels import Labels
 from .._columns.options import Options
-from .._math.state import FIELDS
+from .._math.state import FIELDS, N
 from .table import StateTable, kernel_array
 
 CLASSICAL = np.zeros((4, 0))
+
+
+class Absorbed(NamedTuple):
+    """The groups that have an intercept each. Those of the model's key i are rows bounds[i] to bounds[i + 1]."""
+
+    name: str
+    keys: Labels
+    states: NDArray | None  # By group, then by series. None after an index that mixed the model's keys and series.
+    bounds: NDArray
 
 
 class Model(NamedTuple):
@@ -19,6 +29,9 @@ class Model(NamedTuple):
     options: Options = Options()
     covariances: NDArray = CLASSICAL
     cov_type: str = "classical"
+    # Fields that the states don't give, or give wrongly, by name. A status here applies unless it is "ok".
+    overrides: dict[str, NDArray] = {}
+    absorbed: Absorbed | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -28,7 +41,16 @@ class Model(NamedTuple):
     def unit(self) -> float:
         return self.options.unit(self.table.metadata.x_kind, self.table.metadata.calendar)
 
+    def answering_states(self) -> NDArray:
+        """The states, with no rows where a status overrides theirs, so that kernels find no answer there."""
+        if "status" not in self.overrides or not self.overrides["status"].any():
+            return self.table.states
+        states = self.table.states.copy()
+        states[..., N] *= self.overrides["status"] == 0
+        return states
+
     def arguments(self) -> tuple[NDArray, NDArray, bool, bool]:
         """(states, covariances, intercept, propagate), as kernels take them."""
-        states, covariances = kernel_array(self.table.states), kernel_array(self.covariances)
+        states = kernel_array(self.answering_states() if self.overrides else self.table.states)
+        covariances = kernel_array(self.covariances)
         return (states.reshape(-1, FIELDS), covariances, self.options.intercept, self.options.nan_policy == "propagate")

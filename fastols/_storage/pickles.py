@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from .._columns.options import Options
-from .._states.model import CLASSICAL, Model
+from .._states.model import CLASSICAL, Absorbed, Model
 from .._states.table import StateTable
 from . import format as saved_format
 from .format import Header, Members
@@ -31,7 +31,21 @@ def pack_model(model: Model) -> Pickled:
     header["covariances"] = saved_format.put(
         members, "covariances", model.covariances if model.covariances.size else None
     )
+    header["overrides"] = {
+        name: saved_format.put(members, f"override_{name}", values) for name, values in model.overrides.items()
+    }
+    header["absorbed"] = model.absorbed and {
+        "name": model.absorbed.name,
+        "keys": saved_format.pack_labels(members, "absorbed", model.absorbed.keys),
+        "states": saved_format.put(members, "absorbed_states", model.absorbed.states),
+        "bounds": saved_format.put(members, "absorbed_bounds", model.absorbed.bounds),
+    }
     return header, members
+
+
+def _unpack_absorbed(members: Members, entry: Header) -> Absorbed:
+    keys = saved_format.unpack_labels(members, entry["keys"])
+    return Absorbed(entry["name"], keys, saved_format.get(members, entry["states"]), members[entry["bounds"]])
 
 
 def unpack_model(pickled: Pickled) -> Model:
@@ -39,4 +53,6 @@ def unpack_model(pickled: Pickled) -> Model:
     options, table = unpack(pickled)
     assert table is not None
     covariances = members[header["covariances"]] if header["covariances"] else CLASSICAL
-    return Model(table, options, covariances, header["cov_type"])
+    overrides = {name: members[member] for name, member in header["overrides"].items()}
+    absorbed = header["absorbed"] and _unpack_absorbed(members, header["absorbed"])
+    return Model(table, options, covariances, header["cov_type"], overrides, absorbed)

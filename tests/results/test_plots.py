@@ -16,7 +16,7 @@ import xarray as xr
 from matplotlib.collections import PathCollection
 
 import fastols
-from fastols._results import plot_data, plots
+from fastols._results import plot_data, plot_parts
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,7 +30,7 @@ def close_figures():
 
 @pytest.fixture
 def dense(monkeypatch):
-    monkeypatch.setattr(plots, "MOST_MARKERS", 3)
+    monkeypatch.setattr(plot_parts, "MOST_MARKERS", 3)
     monkeypatch.setattr(plot_data, "_STEP", 7)
 
 
@@ -188,8 +188,8 @@ def test_fits_share_given_axes():
 def test_density_counts_every_point_in_its_layer(dense):
     x, y = line_rows(200)
     y[:9] = np.nan
-    model = fastols.fit(x, y, by=x > 5)._model
-    counts, across, up = plot_data.density(plot_data.points_of(model, x, y, x > 5, None, False)[0], (5, 8))
+    fit = fastols.fit(x, y, by=x > 5)
+    counts, across, up = plot_data.density(plot_data.points_of(fit._model, fit._rows(x, y, x > 5, None, None)), (5, 8))
     for layer in (0, 1):
         rows = ((x > 5) == layer) & ~np.isnan(y)
         np.testing.assert_array_equal(counts[layer], np.histogram2d(y[rows], x[rows], (5, 8), (up, across))[0])

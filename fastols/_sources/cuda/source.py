@@ -9,7 +9,8 @@ from ..._columns.labels import Labels
 from ..._columns.options import Options
 from ..._columns.request import Request, select
 from ..._columns.shapes import line_up
-from ..._math.state import FIELDS
+from ..._math.state import FIELDS, MISSING
+from ..._reduce.counts import as_repeated
 from ..._reduce.driver import table_of
 from ..._reduce.faults import place_words
 from ..._reduce.rows import predictor
@@ -63,24 +64,35 @@ class CudaSource(Source):
     def _no_states(self, groups: int) -> list[NDArray]:
         return [np.zeros((groups, *self._layout.shape[1:], FIELDS)) for _ in self._ys]
 
-    def _reduce_on(self, gpu: Gpu) -> tuple[list[NDArray], tuple[Labels, ...]]:
+    def _reduce_on(self, gpu: Gpu, ys: list[cuda_reduce.DeviceRows]) -> tuple[list[NDArray], tuple[Labels, ...]]:
         """Returning drops every buffer on the device, before that is closed."""
         groups = cuda_groups.group(gpu, self._keys) if self._keys else None
         if groups and not math.prod(self._layout.shape):
             return self._no_states(len(groups.lengths)), groups.keys
-        return [cuda_reduce.reduce(gpu, rows, groups) for rows in self._ys], groups.keys if groups else ()
+        return [cuda_reduce.reduce(gpu, rows, groups) for rows in ys], groups.keys if groups else ()
 
-    def reduce(self, options: Options, threads: int) -> StateTable:
-        options.unit(self._metadata().x_kind)
+    def _states(self, ys: list[cuda_reduce.DeviceRows]) -> tuple[list[NDArray], tuple[Labels, ...]]:
         if math.prod(self._layout.shape[:1] if self._keys else self._layout.shape):
             with device_of(self._arrays) as gpu:
-                states, keys = self._reduce_on(gpu)
+                states, keys = self._reduce_on(gpu, ys)
         else:
             keys = tuple(Labels(np.zeros(0, key.dtype)) for key in self._keys)
             states = self._no_states(0 if keys else 1)
-        if not keys:
-            states = [only_segment for (only_segment,) in states]
-        return self.check(table_of(states, keys, self._metadata()), options)
+        return states if keys else [only_segment for (only_segment,) in states], keys
+
+    def reduce(self, options: Options, threads: int) -> StateTable:
+        metadata = self._metadata()
+        options.unit(metadata.x_kind)
+        counts = self._arrays["weights"] if options.counted else None
+        if counts and counts.dtype.kind == "f":
+            raise TypeError(f"on a GPU, counts must hold integers; found {counts.dtype}")
+        states, keys = self._states([rows._replace(x=rows.y) if options.y_alone else rows for rows in self._ys])
+        if counts:
+            any_missing = any(own[..., MISSING].any() for own in states)
+            totals = self._states([self._ys[0]._replace(x=counts, y=counts)])[0][0] if any_missing else None
+            states = [as_repeated(own, totals) for own in states]
+            metadata = metadata._replace(weighted=False)
+        return self.check(table_of(states, keys, metadata), options)
 
     def place(self, fault: int) -> str:
         shape = self._layout.shape

@@ -65,8 +65,9 @@ class _Chunk(NamedTuple):
 
 
 def _tally(options: Options, roles: Roles, request: Request, region: Region, threads: int) -> _Tally:
-    rows = prepare(select(request)._replace(names=roles.names), threads)
-    table = reduce(rows, threads)
+    selection = select(request)._replace(names=roles.names)
+    rows = prepare(selection._replace(x=selection.ys[0]) if options.y_alone else selection, threads)
+    table = reduce(rows, threads, options)
     options.unit(table.metadata.x_kind)
     corner = (0, *(span.start for span in region))
     places = first_places(rows, table, options)

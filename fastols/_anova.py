@@ -1,0 +1,77 @@
+"""`anova`: one-way analysis of variance. Its levels are one more key column, so it works from any source."""
+
+from ._columns.options import Options
+from ._columns.request import Request, listed, select, weights_or_counts
+from ._compile.pool import thread_count
+from ._keys.grouping import group
+from ._results.anova import Anova
+from ._results.variance import anova_of_levels
+from ._sources.dispatch import open_source
+from ._sources.extra_keys import names_by_role, one_key, rows_and_keys, with_extra_keys, with_key_names
+from ._sources.source import InMemory, Source
+from ._states.runs import omitting_missing_keys
+from ._states.table import StateTable
+from ._types import Axis, ColumnLike, Data, NanPolicy
+
+
+def anova(
+    x: ColumnLike,
+    y: ColumnLike,
+    *,
+    data: Data = None,
+    by: ColumnLike = None,
+    axis: Axis | None = None,
+    weights: ColumnLike = None,
+    counts: ColumnLike = None,
+    nan_policy: NanPolicy = "omit",
+    threads: int | None = None,
+) -> Anova:
+    """One-way ANOVA: the F test of whether y has the same mean at every level of x.
+
+    Parameters
+    ----------
+    x : array-like or column name
+        Each row's level: text, categories, numbers or dates. A row without one is missing.
+    y, data, by, axis, weights, counts, nan_policy, threads
+        As in `fit`.
+
+    Returns
+    -------
+    Anova
+        One test, or one for each group or series.
+
+    Raises
+    ------
+    ValueError
+        If a single test has no answer, as when x has one level. Among many, it gets a `status` and NaN instead.
+
+    Examples
+    --------
+    >>> test = fastols.anova(list("aaabbbccc"), [1, 2, 3, 2, 4, 6, 7, 8, 12])
+    >>> print(f"F = {test.f:.2f}, p = {test.pvalue:.3f}")
+    F = 9.75, p = 0.013
+    >>> test.levels, test.level_means
+    (('a', 'b', 'c'), array([2., 4., 9.]))
+    """
+    if x is None:
+        raise TypeError("anova needs each row's level as x, found None")
+    options = Options.checked(True, None, nan_policy)._replace(counted=counts is not None, y_alone=True)
+    threads = thread_count(threads)
+    request = Request(x, y, data, by, axis, weights_or_counts(weights, counts))
+    request = with_extra_keys(request, {"x": one_key("x", x, request)})
+    # Sources want an x, though it is not used. The name of a y spares files from parsing the levels as a predictor.
+    if isinstance(y, str) or (data is not None and isinstance(y, list | tuple) and y and isinstance(y[0], str)):
+        request = request._replace(x=listed(y)[0])
+    source = open_source(request)
+    return anova_of_levels(_levels_table(source, options, threads), options, source, threads)
+
+
+def _levels_table(source: Source, options: Options, threads: int) -> StateTable:
+    if isinstance(source, InMemory):
+        selection = select(source.request)
+        rows, keys = rows_and_keys(selection._replace(x=selection.ys[0]), ["x"], threads)
+        table = source.reduce_rows(rows._replace(grouping=group(keys, threads)), options, threads)
+    else:
+        table = source.reduce(options, threads)
+    table = with_key_names(table, names_by_role(table.metadata.names.keys, ["x"]))
+    return omitting_missing_keys(table, len(table.keys) - 1, options.nan_policy)

@@ -1,0 +1,1 @@
+"""One slope across groups (`absorb`), and errors by cluster: both follow from grouped states."""

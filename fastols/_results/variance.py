@@ -1,0 +1,145 @@
+"""F tests from states: of a fit, of equal slopes, and of equal means.
+
+No sum of squares is taken as the difference of two others, so a weak effect keeps its digits.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._columns.options import Options
+from .._math import finish
+from .._math.state import MISSING, State
+from .._sources.source import Source
+from .._states.model import CLASSICAL, Model
+from .._states.runs import merged_runs, run_bounds, run_sums, run_table
+from .._states.table import StateTable
+from . import summary
+from .anova import Anova, Wording
+from .evaluation import line_sums
+from .fields import Fields
+from .text_tables import printable
+
+Columns = dict[str, NDArray]
+
+
+def _columns(ss_model: NDArray, df_model: NDArray, rss: NDArray, df: NDArray, n: NDArray, status: NDArray) -> Columns:
+    from scipy.special import fdtrc
+
+    with np.errstate(all="ignore"):
+        f = (ss_model / df_model) / (rss / df)
+    values = {
+        "f": f,
+        "pvalue": fdtrc(df_model, df, f),
+        "df_model": df_model,
+        "df": df,
+        "ss_model": ss_model,
+        "rss": rss,
+    }
+    columns = {name: np.where(status == finish.OK, value, np.nan) for name, value in values.items()}
+    return columns | {"n": np.array(n, np.int64), "status": np.array(status, np.uint8)}
+
+
+def _status(whole: State, squares: NDArray, df_model: NDArray, df: NDArray, nan_policy: str) -> NDArray:
+    """In the order of `finish.line_of`. `whole` has the counts and the weight of all rows."""
+    in_range = (squares == 0) | ((squares >= finish.SMALLEST_SQUARES) & (squares < finish.LARGEST_SQUARES))
+    causes = {
+        finish.NON_FINITE: ~np.isfinite(whole.weight),
+        finish.HAS_MISSING: (whole.missing > 0) & (nan_policy == "propagate"),
+        finish.CONSTANT_X: (df_model < 1) & (whole.n > 1),
+        finish.TOO_FEW_ROWS: df < 1,
+        finish.OUT_OF_RANGE: ~in_range,
+    }
+    return np.select(list(causes.values()), list(causes), finish.OK)
+
+
+def _raise_for_one(status: NDArray, reasons: dict[float, str], source: Source) -> None:
+    """As for fits, a single test without an answer is an error."""
+    if not status.ndim and status not in (finish.OK, finish.HAS_MISSING):
+        raise ValueError(reasons.get(float(status)) or source.unusable_values(float(status)))
+
+
+def _unpacked(states: NDArray) -> State:
+    return State(*np.moveaxis(states, -1, 0))
+
+
+def _only(states: NDArray, names: tuple[str, ...]) -> NDArray:
+    """The states with their counts, their weight and the named fields, and 0 for the rest."""
+    return np.where([name in ("n", "missing", "weight", *names) for name in State._fields], states, 0.0)
+
+
+def _notes(model: Model) -> list[str]:
+    notes = summary.omission_note(int(model.table.states[..., MISSING].sum()), model.options.nan_policy)
+    if model.cov_type != "classical":
+        notes.append(f"This test is classical, though the fit's errors are {printable(model.cov_type)}.")
+    return notes
+
+
+def anova_of_fit(model: Model) -> Anova:
+    fields = Fields(model._replace(covariances=CLASSICAL))
+    sxx, slope, _ = line_sums(model)
+    with np.errstate(all="ignore"):
+        explained = slope * sxx * slope
+    columns = _columns(explained, np.ones(model.shape), fields["rss"], fields["df"], fields["n"], fields["status"])
+    return Anova(columns, model.table, Wording(summary.title(model), model.table.metadata.names.x, _notes(model)))
+
+
+def anova_of_slopes(model: Model, threads: int) -> Anova:
+    """One slope for all groups against one for each. A group whose x is constant has no slope, but has residuals."""
+    table = model.table
+    if not table.keys:
+        raise ValueError("compare_slopes compares groups, and this fit has none: pass by= to fit")
+    sxx, slope, group_rss = line_sums(model)
+    slopes_alone = _only(table.states, ())
+    group = _unpacked(slopes_alone)
+    group.sxx[...] = sxx
+    group.slope[...] = slope
+    # Merged without their means and residuals, the states' RSS is Σ Sxx_g·(b_g − b)².
+    bounds = np.array([0, len(slopes_alone)])
+    merged = merged_runs(slopes_alone, bounds, table.metadata.state_kind, threads)
+    pooled = _unpacked(merged[0])
+    with np.errstate(all="ignore"):
+        slope_count = (sxx > 0).sum(axis=0)
+        intercept_count = (group.n > 0).sum(axis=0) * model.options.intercept
+        df = pooled.n - slope_count - intercept_count
+        rss = group_rss.sum(axis=0)
+        status = _status(pooled, rss + pooled.rss, slope_count - 1, df, model.options.nan_policy)
+    any_out_of_range = (Fields(model)["status"] == finish.OUT_OF_RANGE).any(axis=0)
+    status = np.where(any_out_of_range & (status == finish.OK), finish.OUT_OF_RANGE, status)
+    reasons = {
+        finish.CONSTANT_X: "fewer than two groups have a slope, so there are none to compare",
+        finish.TOO_FEW_ROWS: "too few rows: every group's line fits exactly, which leaves no degrees of freedom",
+    }
+    _raise_for_one(status, reasons, Source())
+    rows = model.overrides["n"].sum(axis=0) if "n" in model.overrides else pooled.n
+    term = ":".join([table.metadata.names.x, *table.metadata.names.keys])
+    return Anova(
+        _columns(pooled.rss, slope_count - 1.0, rss, df, rows, status),
+        run_table(table, 0, bounds, merged),
+        Wording(f"equal slopes in {summary.title(model)}", term, _notes(model)),
+    )
+
+
+def anova_of_levels(cells: StateTable, options: Options, source: Source, threads: int) -> Anova:
+    """One-way ANOVA. The last key column of `cells` is the level, and there is a test for each key of the others."""
+    key_count = len(cells.keys) - 1
+    bounds = run_bounds(cells.keys[:key_count], len(cells.states))
+    # Merged with only their means of y, the states' RSS is Σ W_g·(ȳ_g − ȳ)², to the means' last digits.
+    merged = merged_runs(_only(cells.states, ("y", "y_low")), bounds, cells.metadata.state_kind, threads)
+    table = run_table(cells, key_count, bounds, merged)
+    whole = _unpacked(table.states)
+    cell = _unpacked(cells.states)
+    with np.errstate(all="ignore"):
+        rss = run_sums(cell.rss + cell.slope * cell.sxx * cell.slope, bounds).reshape(whole.n.shape)
+        levels = run_sums(cell.n > 0, bounds).reshape(whole.n.shape)
+        status = _status(whole, rss + whole.rss, levels - 1, whole.n - levels, options.nan_policy)
+    name = cells.metadata.names.keys[-1]
+    if not status.ndim:
+        reasons = {
+            finish.CONSTANT_X: f"{name!r} has only one level, so there are no means to compare",
+            finish.TOO_FEW_ROWS: f"too few rows: no level of {name!r} has two, so there is no variation within any",
+        }
+        _raise_for_one(status, reasons, source)
+    named = table.metadata._replace(names=table.metadata.names._replace(x=name))
+    model = Model(table._replace(metadata=named), options)
+    columns = _columns(whole.rss, levels - 1, rss, whole.n - levels, whole.n, status)
+    return Anova(columns, model.table, Wording(summary.title(model), name, _notes(model)), cells)
