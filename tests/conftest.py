@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fastols._compile import pool
+from fastols._compile.cache import KernelCache
 from fastols._reduce import plain
 
 settings.register_profile(
@@ -27,3 +28,17 @@ def eager_threads(monkeypatch):
     """Share even small inputs among threads."""
     monkeypatch.setattr(pool, "SHARE_FROM", 2)
     monkeypatch.setattr(plain, "MOST_ROWS", -1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nothing_compiles_after_warm():
+    """With FASTOLS_EXPECT_WARM set, no test in this process may compile any of the package's kernels."""
+    if not os.environ.get("FASTOLS_EXPECT_WARM"):
+        yield
+        return
+    compiled = []
+    save = KernelCache.save_overload
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(KernelCache, "save_overload", lambda *given: (compiled.append(given[:2]), save(*given)))
+        yield
+    assert [f"{cache._name}{signature}" for cache, signature in compiled] == []

@@ -22,7 +22,10 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
+
+from .cpus import portable_cpus
 
 _PACKAGE = __name__.partition(".")[0]
 _RELATIVE_IMPORT = re.compile(rb"\nfrom (\.[\w.]*) import (\([^)]*\)|.*)")
@@ -69,58 +72,73 @@ def source_digest(module: str) -> str | None:
     return None
 
 
-class _CacheFiles:
-    """Takes the place of Numba's index, for one function."""
+# Set by `fastols warm`. It must compile for its own CPU even where portable code would do, and fail if it cannot save.
+warming = False
 
-    def __init__(self, folder: str, function: Callable[..., Any]) -> None:
-        self._folder = Path(folder)
+
+class KernelCache(caching.NullCache):
+    """Takes the place of Numba's cache, for one function. Unlike that, it reads from folders that it cannot write to."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
         self._module = function.__module__
         self._name = f"{self._module.rpartition('.')[2]}.{function.__name__}"
 
-    def _path(self, sources: str, key: object) -> Path:
-        tools = (sys.version, numba.__version__, llvmlite.__version__, numba.config.BOUNDSCHECK)
-        return self._folder / f"{self._name}.{sources}.{_digest(repr((key, tools)).encode())}.kernel"
+    @property
+    def cache_path(self) -> str | None:
+        """The first folder that is writable: in NUMBA_CACHE_DIR, beside the source, or in the user's cache."""
+        try:
+            return caching.FunctionCache(self._function).cache_path
+        except RuntimeError:
+            return None
 
-    def load(self, key: object) -> object:
+    def _folders(self) -> Iterator[Path]:
+        locator = caching.UserProvidedCacheLocator if numba.config.CACHE_DIR else caching.InTreeCacheLocator
+        yield Path(locator(self._function, self._function.__code__.co_filename).get_cache_path())
+        if self.cache_path:
+            yield Path(self.cache_path)
+
+    def _file_name(self, sources: str, signature: object, target: tuple[str, str, str]) -> str:
+        """`target` is LLVM's triple, CPU and features."""
+        tools = (sys.version, numba.__version__, llvmlite.__version__, numba.config.BOUNDSCHECK)
+        return f"{self._name}.{sources}.{_digest(repr((signature, target, tools)).encode())}.kernel"
+
+    def load_overload(self, signature: object, context: Any) -> object:
+        # Numba's own cache would first import every implementation that it has, which doubles start-up.
+        rtsys.initialize(context)
         sources = source_digest(self._module)
         if sources is None:
             return None
-        with contextlib.suppress(OSError):
-            checksum, _, content = self._path(sources, key).read_bytes().partition(b"\n")
-            if checksum == _digest(content).encode():
-                return pickle.loads(content)
+        own = context.codegen().magic_tuple()
+        portable = [(own[0], cpu, "") for cpu in portable_cpus() if not warming]
+        for target in (own, *portable):
+            for folder in self._folders():
+                content = _checked_content(folder / self._file_name(sources, signature, target))
+                if content is not None:
+                    return CompileResult._rebuild(context, *pickle.loads(content))
         return None
 
-    def save(self, key: object, compiled: object) -> None:
+    def save_overload(self, signature: object, compiled: Any) -> None:
         sources = source_digest(self._module)
-        if sources is None:
+        if sources is None or self.cache_path is None or compiled.library.has_dynamic_globals:
             return
-        content = serialize.dumps(compiled)
-        unfinished = self._folder / f"{uuid.uuid4().hex}.partial"
-        unfinished.write_bytes(_digest(content).encode() + b"\n" + content)
-        os.replace(unfinished, self._path(sources, key))
-        for variant in self._folder.glob(f"{self._name}.*.kernel"):
-            if sources not in variant.name:
-                variant.unlink(missing_ok=True)
+        folder = Path(self.cache_path)
+        content = serialize.dumps(compiled._reduce())
+        # A full disk only costs the next process a compile.
+        with contextlib.nullcontext() if warming else contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            unfinished = folder / f"{uuid.uuid4().hex}.partial"
+            unfinished.write_bytes(_digest(content).encode() + b"\n" + content)
+            os.replace(unfinished, folder / self._file_name(sources, signature, compiled.codegen.magic_tuple()))
+            for variant in folder.glob(f"{self._name}.*.kernel"):
+                if sources not in variant.name:
+                    variant.unlink(missing_ok=True)
 
 
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = _CacheFiles(self.cache_path, function)
-
-    def load_overload(self, signature: object, context: Any) -> object:
-        # The base method first imports every implementation that Numba has, which doubles start-up.
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
-
-    def save_overload(self, signature: object, compiled: object) -> None:
-        with contextlib.suppress(OSError):  # A full disk only costs the next process a compile.
-            super().save_overload(signature, compiled)
-
-
-def cache_for(function: Callable[..., Any]) -> object:
-    try:
-        return _Cache(function)
-    except RuntimeError:  # No folder is writable.
-        return caching.NullCache()
+def _checked_content(path: Path) -> bytes | None:
+    """A cached file's content, unless it is absent or damaged."""
+    with contextlib.suppress(OSError):
+        checksum, _, content = path.read_bytes().partition(b"\n")
+        if checksum == _digest(content).encode():
+            return content
+    return None

@@ -14,7 +14,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from .._forks import wait_before_fork
-from .cache import cache_for
+from .cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,7 +47,7 @@ def kernel(function: Function) -> Function:
     """An entry point: Python calls it, and it runs without the GIL."""
     with _jit_enabled():
         dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
-    dispatcher._cache = cache_for(function)
+    dispatcher._cache = KernelCache(function)
     return dispatcher
 
 
@@ -99,7 +99,7 @@ def callback(function: Callable[..., int], first: str) -> int:
     """
     arguments = (types.CPointer(getattr(types, first)), *[types.int64] * (function.__code__.co_argcount - 1))
     compiled = CFunc(function, (arguments, types.int64), locals={}, options=dict(_OPTIONS))
-    compiled._cache = cache_for(function)
+    compiled._cache = KernelCache(function)
     with _jit_enabled():
         compiled.compile()
     _CALLBACKS.append(compiled)
