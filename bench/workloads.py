@@ -6,5 +6,8 @@ from .table import WORKLOADS
 
 __all__ = ["WORKLOADS"]
 
-for module in ("one_fit", "groups", "series", "windows", "robust", "drop_in", "files", "cluster", "gpu", "corners"):
+MODULES = [
+    "one_fit", "groups", "series", "windows", "robust", "small_calls", "drop_in", "files", "cluster", "gpu", "corners",
+]  # fmt: skip
+for module in MODULES:
     importlib.import_module(f"{__package__}.{module}")

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .identity_cache import cached_by_identity
+
 _FAMILIES: dict[str, Any] = {
     "text": str,
     "bytes": bytes,
@@ -76,11 +78,16 @@ def objects(values: Sequence[object]) -> NDArray:
     return np.fromiter(values, object, len(values))
 
 
+@cached_by_identity
+def _places(categories: NDArray) -> dict[Any, int]:
+    return dict(zip(categories.tolist(), itertools.count()))
+
+
 def _ranked_in_python(values: NDArray, categories: NDArray | None) -> tuple[NDArray, NDArray]:
     """What `np.unique` gives with its inverse, but quick for objects that are nearly sorted, or in a declared order."""
     items = values.tolist()
     if categories is not None:
-        places = dict(zip(categories.tolist(), itertools.count()))
+        places = _places(categories)
         _, first, ranks = np.unique(np.fromiter(map(places.__getitem__, items), np.int64), True, True)
         return values[first], ranks
     try:

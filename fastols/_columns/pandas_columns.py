@@ -1,27 +1,23 @@
 """The columns of pandas, read where they lie."""
 
 import sys
-import weakref
 from typing import Any
 
 import numpy as np
 
 from .categories import declared
+from .identity_cache import cached_by_identity
 from .labels import Labels
 from .pyarrow_columns import from_pyarrow
 from .scalars import typed, zone_name
 from .values import Values, from_array, numeric_column
 
-_dictionaries: dict[int, Labels] = {}  # By the id of a living Index: a frame's chunks share theirs.
 
-
+@cached_by_identity
 def _dictionary(index: Any) -> Labels:
-    if id(index) not in _dictionaries:
-        plain = isinstance(index.dtype, np.dtype) and index.dtype.kind != "O"
-        labels = Labels(np.array(index)) if plain else typed(index.to_list())
-        _dictionaries[id(index)] = labels._replace(categories=labels.values)
-        weakref.finalize(index, _dictionaries.pop, id(index), None)
-    return _dictionaries[id(index)]
+    plain = isinstance(index.dtype, np.dtype) and index.dtype.kind != "O"
+    labels = Labels(np.array(index)) if plain else typed(index.to_list())
+    return labels._replace(categories=labels.values)
 
 
 def from_pandas(column: Any) -> Values:

@@ -1,5 +1,6 @@
 """The columns of Polars, read where they lie."""
 
+import collections
 import sys
 from typing import Any
 
@@ -12,6 +13,11 @@ from .pyarrow_columns import arrow_column, from_pyarrow
 from .scalars import typed
 from .values import Values, from_sequence
 
+# Even asking for an Enum's dtype copies all of its categories. So the latest large ones are kept, each with an empty
+# Series of its type, which Polars compares in constant time.
+_LARGE_ENUM = 256
+_large_enums: collections.deque[tuple[Any, Labels]] = collections.deque(maxlen=4)
+
 
 def _category(categories: Any, code: int) -> str | None:
     try:
@@ -22,9 +28,15 @@ def _category(categories: Any, code: int) -> str | None:
 
 def from_polars(series: Any) -> Values:
     polars = sys.modules["polars"]
+    for model, dictionary in tuple(_large_enums):
+        if series.clear().equals(model, check_dtypes=True):
+            return declared(read_arrow(series.to_physical()), dictionary)
     dtype = series.dtype
     if isinstance(dtype, polars.Enum):
-        return declared(read_arrow(series.to_physical()), in_own_order(typed(dtype.categories.to_list())))
+        dictionary = in_own_order(typed(dtype.categories.to_list()))
+        if len(dictionary.values) >= _LARGE_ENUM:
+            _large_enums.appendleft((series.clear(), dictionary))
+        return declared(read_arrow(series.to_physical()), dictionary)
     if isinstance(dtype, polars.Categorical):
         # All such columns of a process share their categories, which have no order: Polars sorts them as text.
         shared = dtype.categories
