@@ -31,6 +31,9 @@ class Options(NamedTuple):
     intercept: bool = True
     per: Duration | None = None
     nan_policy: str = "omit"
+    # These two say how a source's rows become states. They are no part of the states' meaning, and are not saved.
+    counted: bool = False  # The weights are counts.
+    y_alone: bool = False  # There is no predictor: each y stands in for it.
 
     @classmethod
     def checked(cls, intercept: Any, per: Any, nan_policy: Any) -> "Options":

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._wording import option
 from .labelled import Dimensions, frame_dimensions, has_dimensions, strip_labels
 from .libraries import FRAME_LIBRARIES, is_lazy, is_scalar, library_of
 from .pairing import LABELLED_LIBRARIES, AxisLabels, holds_times, is_dask_frame, rank_of, shared_labels
@@ -64,6 +65,10 @@ class Selection(NamedTuple):
     labels: AxisLabels = {}
 
 
+class KeyColumns(list):
+    """A `by` that is known to list key columns, or their names, and not to be one column of keys."""
+
+
 class _Named(NamedTuple):
     column: Any
     name: str
@@ -72,6 +77,13 @@ class _Named(NamedTuple):
 def listed(names: Any) -> list[Any]:
     """`by` or `y` as a list of its names or columns."""
     return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+
+
+def weights_or_counts(weights: Any, counts: Any) -> Any:
+    """Counts travel as a request's weights, with `Options.counted` set."""
+    if weights is not None and counts is not None:
+        raise ValueError(f"give {option('weights')} for precisions or {option('counts')} for repeated rows, not both")
+    return weights if counts is None else counts
 
 
 def column_names(request: Request) -> list[str]:
@@ -136,9 +148,10 @@ def _is_name_list(argument: Any, data: Any) -> bool:
     return all(has_column(data, name) for name in argument)
 
 
-def _key_arguments(by: Any, data: Any) -> list[Any]:
-    if by is None:
-        return []
+def key_arguments(by: Any, data: Any) -> list[Any]:
+    """Each key column in `by`, or its name."""
+    if by is None or isinstance(by, KeyColumns):
+        return list(by or ())
     if isinstance(by, list | tuple) and not by and data is not None:
         raise ValueError("by is empty: name at least one key column, or leave it out")
     if is_frame(by) and by.shape[1]:
@@ -159,7 +172,7 @@ def default_key_names(count: int) -> tuple[str, ...]:
 
 def _keys(by: Any, data: Any) -> tuple[list[Any], tuple[str, ...]]:
     """The key columns, and their names."""
-    found = [key if isinstance(key, _Named) else _resolve(data, key) for key in _key_arguments(by, data)]
+    found = [key if isinstance(key, _Named) else _resolve(data, key) for key in key_arguments(by, data)]
     names = [name or default for (_, name), default in zip(found, default_key_names(len(found)))]
     return [column for column, _ in found], tuple(names)
 

@@ -77,7 +77,7 @@ warming = False
 
 
 class KernelCache(caching.NullCache):
-    """Takes the place of Numba's cache, for one function. Unlike that, it reads from folders that it cannot write to."""
+    """Takes the place of Numba's cache, for one function. It also reads from folders that it cannot write to."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
