@@ -19,6 +19,7 @@ __all__ = [
     "anova",
     "ewm",
     "expanding",
+    "expr",
     "fit",
     "linregress",
     "merge",
@@ -30,6 +31,7 @@ _old_pickles.install()
 if TYPE_CHECKING:
     from ._accumulator import Accumulator, merge
     from ._anova import anova
+    from ._expr import expr
     from ._fit import fit
     from ._linregress import linregress
     from ._results.anova import Anova
@@ -41,6 +43,7 @@ else:
         "Accumulator": "_accumulator",
         "merge": "_accumulator",
         "fit": "_fit",
+        "expr": "_expr",
         "anova": "_anova",
         "Anova": "_results.anova",
         "linregress": "_linregress",

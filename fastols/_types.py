@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Data: TypeAlias = Any  # A table, a dict, an xarray Dataset, files, a stream or a Dask DataFrame.
 ColumnLike: TypeAlias = Any  # An array, a list or a Series; with `data`, a column's name.
 Frame: TypeAlias = Any  # A pandas or Polars DataFrame, or an Arrow Table.
+PolarsExpr: TypeAlias = Any
+PolarsColumn: TypeAlias = Any  # A column's name, or an expression.
 XarrayDataset: TypeAlias = Any
 XValues: TypeAlias = Any  # Values of x: floats, or NumPy's dates or durations; one or an array.
 
