@@ -105,6 +105,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_panel(merge.add_argument_group("the fit, given key columns of the states").add_argument, "KEY")
     _add_output(merge)
     merge.set_defaults(plot=None)
+    about = "compile every kernel into the cache, so that no later call waits for it"
+    warm = commands.add_parser("warm", help=about, description=f"C{about[1:]}.")
+    warm.add_argument("--cpu", metavar="NAME", help="a portable CPU, such as x86-64-v3 (default: this machine's own)")
     arguments = parser.parse_args(argv)
     if arguments.command == "fit":
         if len(arguments.x) > 1:

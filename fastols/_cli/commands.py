@@ -107,3 +107,10 @@ def merge(arguments: Namespace) -> None:
     assert whole is not None
     model = whole._model(arguments.absorb, arguments.cluster)
     output.write(arguments, _answer(model, None, bool(arguments.save)), whole)
+
+
+def warm(arguments: Namespace) -> None:
+    from .._warm.workers import FEATURES, compile_features
+
+    for name in compile_features(FEATURES, arguments.cpu):
+        print(f"compiled: {name}", flush=True)

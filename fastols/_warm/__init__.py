@@ -1,0 +1,1 @@
+"""`fastols warm`: every kernel compiled into the cache ahead of its first use."""

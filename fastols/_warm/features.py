@@ -1,0 +1,117 @@
+"""Small calls that reach every kernel between them, with NumPy alone. Those that compile longest come first."""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+
+import fastols
+
+from .._columns import arrow_stream, readers
+from .._columns.text import OFFSETS, Text
+from .._compile.arrays import address_of
+from .._compile.decorators import callback
+from .._keys.grouping import group
+
+_ROWS = 6000  # More than a hash table's first size, and than the windows that need no tree.
+_X = np.sin(np.arange(_ROWS))
+_Y = np.cos(np.arange(_ROWS))
+_KEYS = np.arange(_ROWS) % 7
+_DATES = np.arange(_ROWS).astype("M8[h]")
+_SERIES = _Y.reshape(-1, 20)
+
+_UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+_NARROW_INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
+# Each reader, and the types of item that it is called for.
+_READERS = {
+    readers.gather_items: _UNSIGNED,
+    readers.gather_swapped: _UNSIGNED[1:],
+    readers.gather_booleans: ["uint8"],
+    readers.gather_bits: ["uint8"],
+    readers.gather_wide: ["uint32"],
+    readers.gather_positions: ["float64"],
+    readers.apply_mask: ["uint8"],
+    readers.widen: [*_NARROW_INTEGERS, "float32"],
+    readers.widen_long: ["int64", "uint64"],
+    readers.widen_half: ["uint16"],
+    readers.widen_extended: ["uint64"],
+    readers.widen_pairs: ["float64"],
+    readers.widen_decimal: ["uint32"],
+    readers.widen_nanoseconds: ["int64"],
+    readers.widen_ticks: ["int32", "int64"],
+    readers.widen_dates: ["int64"],
+    readers.widen_days: ["int32"],
+    readers.integer_words: _NARROW_INTEGERS,
+    readers.float_words: ["float32", "float64"],
+}
+
+
+def _rolling() -> None:
+    fastols.rolling(_X, _Y, 5000)
+    fastols.rolling(_DATES, _Y, "1mo")
+
+
+def _decay() -> None:
+    fastols.ewm(_X, _Y, halflife=9)
+
+
+def _groups() -> None:
+    fastols.fit(_X, _Y, by=_KEYS).to_dict()
+    fastols.fit(_X, _Y, by=_X)
+
+
+def _series() -> None:
+    fastols.fit(None, _SERIES, axis=0)
+    fastols.fit(None, _SERIES.T.copy(), axis=1)
+
+
+def _robust_errors() -> None:
+    fastols.fit(_DATES, _Y, cov_type="AR1")
+    fastols.fit(_X, _Y, by=_KEYS, cov_type="HAC", lags=2)
+    fastols.fit(None, _SERIES, axis=0, cov_type="HC3")
+    long = np.tile(_Y, 30)
+    fastols.fit(None, long, cov_type="HAC", lags=2)
+
+
+def _one_fit() -> None:
+    line = fastols.fit(_X, _Y)
+    line.summary(_X, _Y)
+    line.predict(_X.reshape(-1, 2))
+    line.crossing(0.0)
+    fastols.linregress(_X, _Y)
+    fastols.Accumulator().update(_X, _Y).update(_X, _Y).fit()
+    with contextlib.suppress(ValueError):  # Finding the row to name is a kernel too.
+        fastols.fit(_X, _Y, weights=-np.ones(_ROWS))
+
+
+def _questions() -> None:
+    fastols.fit(_X, _Y, absorb=_KEYS, cluster=np.arange(_ROWS)).residuals(_X, _Y, absorb=_KEYS)
+    fastols.fit(_X, _Y).influence(_X, _Y)
+    fastols.anova(_KEYS, _Y)
+
+
+def _columns() -> None:
+    for reader, item_types in _READERS.items():
+        for item_type in item_types:
+            callback(reader, item_type)
+
+
+def _arrow() -> None:
+    """What Arrow's columns need, without a library that makes them."""
+    arrow_stream.exchange_chunks(0, np.zeros((0, arrow_stream.CHUNK_WORDS), np.int64), 0)
+    offsets, letters = np.array([0, 1], np.int32), np.frombuffer(b"a", np.uint8)
+    pieces = np.array([[0, 1, address_of(offsets), address_of(letters), 0]], np.int64)
+    group([Text((1,), OFFSETS, pieces, (offsets, letters))], 1)
+
+
+FEATURES: dict[str, Callable[[], None]] = {
+    "rolling": _rolling,
+    "groups": _groups,
+    "ewm": _decay,
+    "series": _series,
+    "robust errors": _robust_errors,
+    "one fit": _one_fit,
+    "fixed effects": _questions,
+    "column types": _columns,
+    "Arrow": _arrow,
+}
