@@ -74,6 +74,8 @@ def relation(ending):
         lambda: relation("ORDER BY #3"),
         lambda: relation("ORDER BY random()"),
         lambda: FRAME.shuffle("shop"),
+        lambda: FRAME.sort_values("shop"),
+        lambda: FRAME.set_index("shop"),
         lambda: FRAME.groupby(["shop", "i"]).y.sum().reset_index(),
         lambda: FRAME.merge(FRAME[["t", "i"]].drop_duplicates(), on="i"),
     ],
@@ -93,6 +95,8 @@ def test_a_query_without_an_order(query):
         lambda: relation("ORDER BY shop, i"),
         lambda: relation("ORDER BY 3, 2"),
         lambda: FRAME.shuffle("shop").sort_values("i"),
+        lambda: FRAME.sort_values(["shop", "i"]),
+        lambda: FRAME.set_index("t"),
     ],
 )
 def test_a_query_with_an_order(query):

@@ -128,7 +128,8 @@ class DaskSource(Source):
 
     @property
     def ordered(self) -> bool:  # type: ignore[override]
-        return all(is_ordered(value) for value in (self._table, *self._columns.values()) if is_dask_frame(value))
+        frames = filter(is_dask_frame, (self._table, *self._columns.values()))
+        return all(is_ordered(frame, self._roles.names.keys) for frame in frames)
 
     def graph(self, options: Options, count: bool = False) -> list[Any]:
         """The first pass, not yet run: a Delayed for each block of series."""
