@@ -24,6 +24,7 @@ __all__ = [
     "linregress",
     "merge",
     "rolling",
+    "scan_csv",
 ]
 
 _old_pickles.install()
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from ._linregress import linregress
     from ._results.anova import Anova
     from ._results.fit import Fit
+    from ._sources.files.scan import scan_csv
     from ._windows.calls import ewm, expanding, rolling
     from ._windows.window_fits import WindowFits
 else:
@@ -47,6 +49,7 @@ else:
         "anova": "_anova",
         "Anova": "_results.anova",
         "linregress": "_linregress",
+        "scan_csv": "_sources.files.scan",
         "Fit": "_results.fit",
         "WindowFits": "_windows.window_fits",
         "ewm": "_windows.calls",

@@ -6,7 +6,6 @@ from typing import Any
 _EXTRAS = {
     "matplotlib": "plot",
     "pyarrow": "files",
-    "duckdb": "files",
     "tqdm": "files",
     "dask": "dask",
     "numba_cuda": "cuda",

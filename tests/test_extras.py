@@ -12,7 +12,7 @@ import pytest
 from fastols import _extras
 
 ROOT = Path(__file__).parent.parent
-OPTIONAL = {"pandas", "polars", "xarray", "distributed", *_extras._EXTRAS}
+OPTIONAL = {"pandas", "polars", "xarray", "distributed", "duckdb", *_extras._EXTRAS}
 PRELUDE = """
 import sys
 from importlib.machinery import PathFinder
@@ -90,7 +90,7 @@ def test_each_feature_names_what_installs_it(tmp_path):
         assert command in message, call
 
 
-@pytest.mark.parametrize("library", ["duckdb", "pyarrow", "tqdm"])
+@pytest.mark.parametrize("library", ["pyarrow", "tqdm"])
 def test_a_part_of_an_extra_is_named(library, tmp_path):
     code = "show_refusal(lambda: fastols.fit('x', 'y', data='rows.csv', progress=True))"
     assert f"needs {library}: run {FILES}" in without({library}, code, tmp_path).stdout

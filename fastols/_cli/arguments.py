@@ -1,13 +1,15 @@
 """The command line's grammar and its help."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
+
+from .._sources.files.csv.options import checked_encoding, checked_separator
 
 _FIT_EXAMPLES = """examples:
   fastols fit sales.csv -x price -y units
   fastols fit 'logs/*.parquet' -x timestamp -y reading --by device --per day -o drift.csv
-  fastols fit export.csv -x Datum -y Menge --decimal , --date-format %d.%m.%Y --encoding cp1252"""
+  fastols fit export.csv -x Datum -y Menge --missing . --skip-footer 1 --encoding cp1252"""
 _MERGE_EXAMPLES = """example:
   fastols fit east.csv -x price -y units --by store --save east.state
   fastols fit west.csv -x price -y units --by store --save west.state
@@ -37,19 +39,16 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"unknown encoding {name!r}: try cp1252, latin-1 or utf-16") from None
-    return name
+def _checked_by(check: Callable[[str], str]) -> Callable[[str], str]:
+    """An argument's type. argparse shows only its own kind of error in full."""
 
+    def checked(text: str) -> str:
+        try:
+            return check(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
 
-def _separator(text: str) -> str:
-    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(character) != 1 or character in '"\r\n':
-        raise argparse.ArgumentTypeError(f"expected one character, tab or space, found {text!r}")
-    return character
+    return checked
 
 
 def _add_output(parser: argparse.ArgumentParser) -> Any:
@@ -66,8 +65,19 @@ def _add_panel(add: Any, metavar: str) -> None:
     add("--cluster", action=_Once, metavar=metavar, help="standard errors that are robust within this column's keys")
 
 
+def _add_csv(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading CSV; an error names the option that a file needs").add_argument
+    add("--separator", type=_checked_by(checked_separator), metavar="MARK", help="one character, tab or space")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--date-format", metavar="FORMAT", help="how an x of dates is spelt, such as %%d/%%m/%%Y")
+    add("--encoding", type=_checked_by(checked_encoding), help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--missing", action="append", default=[], metavar="MARK", help="a further mark for no value; may be repeated")
+    add("--skip-rows", type=_count, default=0, metavar="N", help="the rows to pass over before the header")
+    add("--skip-footer", type=_count, metavar="N", help="the lines to leave out at the end; 0: the last row is data")
+
+
 def _add_fit(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a path or a glob; - reads CSV from standard input")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a path, glob or folder; - is CSV on standard input")
     add = parser.add_argument_group("the fit").add_argument
     add("-x", required=True, action="append", metavar="COLUMN", help="the predictor: numbers, dates or two levels")
     add("-y", required=True, action="append", metavar="COLUMN", help="the response; repeat it for a fit of each")
@@ -82,14 +92,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         help="standard errors: classical (default), HC0 to HC3, HAC or AR1",
     )  # fmt: skip
     add("--lags", type=_count, metavar="N", help="the lags for HAC")
-    add = parser.add_argument_group("reading CSV").add_argument
-    add(
-        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , (the other may group thousands)"
-    )
-    add("--date-format", metavar="FORMAT", help="for an x of dates that aren't ISO, such as %%d/%%m/%%Y")
-    add("--encoding", type=_encoding, help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--separator", type=_separator, metavar="MARK", help="one character, tab or space (default: detected)")
-    add("--skip-rows", type=_count, default=0, metavar="N", help="the rows above the header")
+    _add_csv(parser)
     _add_output(parser).add_argument("--plot", metavar="FILE", help="draw rows, lines and bands: .png, .svg or .pdf")
 
 

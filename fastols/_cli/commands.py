@@ -1,12 +1,6 @@
 """`fastols fit` and `fastols merge`."""
 
-import contextlib
-import io
-import shutil
-import sys
-import tempfile
 from argparse import Namespace
-from pathlib import Path
 
 from .._accumulator import Accumulator
 from .._accumulator import merge as merge_accumulators
@@ -17,15 +11,15 @@ from .._fit import Plan, fit_source
 from .._results.errors import answered
 from .._results.fit import Fit
 from .._robust.covariance import Robust
-from .._sources.files.csv_cells import CsvOptions
-from .._sources.files.csv_file import open_text
-from .._sources.files.paths import File, FileSet, expand
+from .._sources.files.csv.options import CsvOptions
+from .._sources.files.paths import File, expand
+from .._sources.files.scan import FileSet
 from .._sources.source import Source
 from .._sources.streams.batches import naming
 from .._sources.streams.source import StreamSource
 from .._states.model import Model
 from .._states.table import StateTable
-from . import output, picture
+from . import inputs, output, picture
 
 _SHARD_STATUSES = ("too_few_rows", "constant_x", "one_cluster")  # Other shards may make up for these.
 
@@ -38,25 +32,6 @@ class _Files(StreamSource):
         return self.table
 
 
-def _readable(file: File | None, encoding: str | None, copy: Path) -> File:
-    """The reader needs UTF-8 in a file that it can read twice. Anything else is copied. None is standard input."""
-    if file is None or not file.path.is_file():
-        with open(file.path, "rb") if file else contextlib.nullcontext(sys.stdin.buffer) as pipe:
-            file = File(copy.with_suffix(file.path.suffix if file else ""), file.name if file else "standard input")
-            with file.path.open("wb") as target:
-                shutil.copyfileobj(pipe, target)
-    if encoding and file.is_csv:
-        recoded = File(copy.with_name(f"{copy.name}-utf8"), file.name)
-        with naming(file.name), open_text(file.path, encoding, "strict") as text, recoded.path.open("wb") as target:
-            try:
-                while chunk := text.read(1 << 20):
-                    target.write(chunk.encode())
-            except UnicodeError as error:
-                raise ValueError(f"the text is not {encoding}: {error}") from None
-        return recoded
-    return file
-
-
 def _answer(model: Model, source: Source | None, saving: bool) -> Fit:
     unchecked = Fit(model)
     if saving and not model.shape and unchecked.status in _SHARD_STATUSES:
@@ -64,31 +39,34 @@ def _answer(model: Model, source: Source | None, saving: bool) -> Fit:
     return answered(model, source)
 
 
-def _standard_input() -> list[int]:
-    """Its descriptor: it may be a redirected file."""
-    with contextlib.suppress(io.UnsupportedOperation):
-        return [sys.stdin.fileno()]
-    return []
+def _request(arguments: Namespace, files: list[File]) -> Request:
+    csv = CsvOptions(
+        separator=arguments.separator,
+        decimal=arguments.decimal,
+        date_format=arguments.date_format,
+        encoding=arguments.encoding,
+        missing=tuple(arguments.missing),
+        skip_rows=arguments.skip_rows,
+        skip_footer=arguments.skip_footer,
+    )
+    data = FileSet(files, csv, needs_rows=not arguments.save)
+    y = arguments.y[0] if len(arguments.y) == 1 else arguments.y
+    return Request(arguments.x[0], y, data, arguments.by, weights=arguments.weights)
 
 
 def fit(arguments: Namespace) -> None:
     options = Options.checked(arguments.intercept, arguments.per, "omit")
     plan = Plan(options, Robust.checked(arguments.cov_type, arguments.lags), thread_count(None))
-    given = [file for name in arguments.files for file in ([None] if name == "-" else expand([name]))]
-    output.check(arguments, [*(file.path for file in given if file), *(_standard_input() if None in given else ())])
+    given = inputs.files_named(arguments.files)
+    output.check(arguments, list(inputs.locations(given)))
     kind = arguments.plot and picture.checked_kind(arguments.plot)
-    with tempfile.TemporaryDirectory(prefix="fastols-") as folder:
-        files = [_readable(file, arguments.encoding, Path(folder, str(i))) for i, file in enumerate(given)]
-        csv = CsvOptions(arguments.decimal, arguments.date_format, arguments.skip_rows, arguments.separator)
-        y = arguments.y[0] if len(arguments.y) == 1 else arguments.y
-        request = Request(
-            arguments.x[0], y, FileSet(files, csv, not arguments.save), arguments.by, None, arguments.weights
-        )
+    with inputs.rereadable(given) as files:
+        request = _request(arguments, files)
         plan, with_all_columns = plan.extended(request, arguments.counts, arguments.absorb, arguments.cluster)
         source = _Files(with_all_columns)
 
         def answer(model: Model, source: Source) -> Fit:
-            with naming(files[0].name if len(files) == 1 else None):
+            with naming([files[0].name] if len(files) == 1 else []):
                 return _answer(model, source, bool(arguments.save))
 
         result = fit_source(source, plan, answer)
@@ -102,7 +80,7 @@ def merge(arguments: Namespace) -> None:
     whole = None
     for file in paths:
         part = Accumulator.load(file.name)
-        with naming(file.name):
+        with naming([file.name]):
             whole = merge_accumulators([part] if whole is None else [whole, part])
     assert whole is not None
     model = whole._model(arguments.absorb, arguments.cluster)

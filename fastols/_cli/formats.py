@@ -20,17 +20,20 @@ _ROWS_AT_ONCE = 1 << 13
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def _plain(key: Any) -> Any:
+    if isinstance(key, bytes):
+        return key.decode(errors="backslashreplace")
+    return key if isinstance(key, str | int) or (isinstance(key, float) and math.isfinite(key)) else str(key)
+
+
 def _keys(labels: Labels) -> list[Any]:
     """As JSON can hold them: text, numbers, booleans and None."""
-    values, kind = labels.values, labels.values.dtype.kind
-    if kind == "M":
+    values = labels.values
+    if values.dtype.kind == "M":
         whole_seconds = labels.present().astype("M8[s]") == labels.present()
         unit: Any = "s" if whole_seconds.all() and (labels.zone or values.dtype != "M8[D]") else None
         values = np.datetime_as_string(values, unit, "UTC" if labels.zone else "naive")
-    keys = [
-        key if isinstance(key, str | int) or (isinstance(key, float) and math.isfinite(key)) else str(key)
-        for key in (values if kind == "m" else values.tolist())
-    ]
+    keys = list(map(_plain, values if values.dtype.kind == "m" else values.tolist()))
     return keys if labels.missing is None else [None if gone else key for key, gone in zip(keys, labels.missing)]
 
 

@@ -20,7 +20,7 @@ def _is_device(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def check(arguments: Namespace, inputs: Sequence[Path | int]) -> None:
+def check(arguments: Namespace, inputs: Sequence[str | int]) -> None:
     """Refuse the outputs, if need be, before any row is read."""
     named = {"-o": arguments.output, "--plot": arguments.plot, "--save": arguments.save}
     outputs = {option: path for option, path in named.items() if path is not None and (option, path) != ("-o", "-")}

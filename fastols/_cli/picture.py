@@ -9,7 +9,7 @@ import numpy as np
 from .._columns.request import Request
 from .._extras import require
 from .._results.fit import Fit
-from .._sources.streams.batches import pyarrow
+from .._sources.streams.arrow_arrays import pyarrow
 from .._sources.streams.source import StreamSource
 
 MOST_ROWS = 200_000

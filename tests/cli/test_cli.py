@@ -77,11 +77,22 @@ def test_a_spreadsheet_export(run):
     assert "b.csv: the text is not ascii" in run("fit", "b.csv", *options, "--encoding", "ascii", fails=True)
 
 
-@pytest.mark.parametrize(("text", "mark"), [("x;y;a,b,c,d\n1;2;1,2,3,4\n2;5;,,,\n", ";"), ("x y\n1 2\n2 5\n", "space")])
-def test_separator(text, mark, run):
-    Path("b.csv").write_text(text)
-    assert "--separator" in run("fit", "b.csv", *XY, fails=True)
-    assert json.loads(run("fit", "b.csv", *XY, "--separator", mark, "--format", "json"))[0]["slope"] == 3
+def test_messages_name_options_that_settle_the_file(run):
+    Path("b.csv").write_text("x    y\n1    2\n2    .\n3    8\n4  -99.99\nTotal 10\n")
+    options = []
+    for advice in ("--separator space", "--skip-footer 1", "--missing ."):
+        assert advice in run("fit", "b.csv", *XY, *options, fails=True)
+        options += advice.split()
+    assert json.loads(run("fit", "b.csv", *XY, *options, "--missing", "-99.99", "--format", "json"))[0]["slope"] == 3
+
+
+def test_messages_leave_users_text_alone(run):
+    assert "no column 'use by=per='" in run("fit", "a.csv", "-x", "x", "-y", "use by=per=", fails=True)
+
+
+def test_inputs_count_once(run):
+    run("fit", "a.csv", "*.csv", *XY, "--save", "a.state")
+    assert json.loads(run("merge", "a.state", "*.state", "--format", "json"))[0]["n"] == 4
 
 
 def test_standard_input(run, monkeypatch):
@@ -103,11 +114,11 @@ def test_keys_stay_text(run):
 
 def test_typed_keys_in_json(run):
     times = pa.array([0, None], pa.timestamp("ns", "Europe/Paris"))
-    columns = {"t": times, "d": np.array([1, 2], "M8[D]"), "i": [-1, None], "b": [True, False]}
+    columns = {"t": times, "d": np.array([1, 2], "M8[D]"), "i": [-1, None], "b": [True, False], "e": [b"a", b"\xff"]}
     pq.write_table(pa.table({**columns, "x": [1, 2], "y": [1, 2]}), "b.parquet")
     rows = json.loads(run("fit", "b.parquet", *XY, *(f"--by={name}" for name in columns), "--format", "json"))
     found = [[row[name] for name in columns] for row in rows]
-    assert found == [["1970-01-01T00:00:00Z", "1970-01-02", -1, True], [None, "1970-01-03", None, False]]
+    assert found == [["1970-01-01T00:00:00Z", "1970-01-02", -1, True, "a"], [None, "1970-01-03", None, False, "\\xff"]]
 
 
 @pytest.mark.parametrize("by", [(), ("--by", "k")])

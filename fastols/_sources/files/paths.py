@@ -1,53 +1,40 @@
-"""Paths and globs to files, and each file to its reader."""
+"""Paths, globs and folders to a list of files, in which each file stands once."""
 
-import contextlib
 import errno
+import functools
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+import stat
+import urllib.parse
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
-from ..._columns.request import Request
-from ..streams.batches import Batch, Feed, naming
-from .arrow_files import ipc_batches, parquet_batches
-from .csv_cells import CsvOptions
-from .csv_reader import CsvReader
+Format = Literal["parquet", "arrow", "csv"]
 
-_READERS = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), parquet_batches),
-    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), ipc_batches),
-}
-_PARQUET_CODEC = re.compile(r"(?<=\.parquet)\.(gzip|gz|snappy|zstd)$")  # It names the compression within the file.
+_PARQUET = re.compile(r"\.(parquet(\.(gzip|gz|snappy|zstd))?|parq|pq)$")  # A codec is that within the file.
+_ARROW = (".arrow", ".arrows", ".feather", ".ipc")
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".zip", ".bz2", ".xz", ".zst")
+_NOT_DATA = re.compile(r"\..*|_[^=]*|~\$.*|(readme|licen[cs]e)(\.\w+)?|.*\.(md|crc)|thumbs\.db|desktop\.ini", re.I)
+_MARKER = re.compile(r"_[^.]*")  # Such as _SUCCESS and _metadata.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 class File(NamedTuple):
-    path: Path
+    path: str
     name: str  # For messages: `path` may be a copy.
+    size: int
+    is_regular: bool = True
+    partition: dict[str, str] = {}  # From the key=value folders that it lies in.
 
     @property
-    def reader(self) -> Any:
-        """None for CSV."""
-        return _READERS.get(Path(_PARQUET_CODEC.sub("", self.path.name.lower())).suffix)
+    def format(self) -> Format:
+        path = self.path.lower()
+        return "parquet" if _PARQUET.search(path) else "arrow" if path.endswith(_ARROW) else "csv"
 
     @property
-    def is_csv(self) -> bool:
-        return self.reader is None
-
-
-class FileSet(NamedTuple):
-    """What `data` stands for when it names files. The command line makes its own, with options."""
-
-    files: list[File]
-    csv: CsvOptions = CsvOptions()
-    needs_rows: bool = True
-
-
-def names_files(data: object) -> bool:
-    paths = data if isinstance(data, list | tuple) else [data]
-    return isinstance(data, FileSet) or all(isinstance(path, str | os.PathLike) for path in paths)
+    def is_gzipped(self) -> bool:
+        return self.path.lower().endswith(".gz")
 
 
 def _natural(path: str) -> list[Any]:
@@ -55,55 +42,91 @@ def _natural(path: str) -> list[Any]:
     return [[int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", path))], path]
 
 
+def _partition(path: str) -> dict[str, str]:
+    return _partition_of_folder(os.path.abspath(os.path.dirname(path)))
+
+
+@functools.lru_cache(16)
+def _partition_of_folder(folder: str) -> dict[str, str]:
+    pairs = (name.split("=", 1) for name in folder.split(os.sep) if "=" in name)
+    return {urllib.parse.unquote(key): urllib.parse.unquote(value) for key, value in pairs}
+
+
+def _identity(path: str, status: os.stat_result) -> tuple[Any, ...]:
+    """What every way to one file has in common. Equal files of two partitions may be hard links, but are two."""
+    if not status.st_ino:
+        return (os.path.realpath(path),)
+    partition = _partition(os.path.realpath(path)) if status.st_nlink > 1 and stat.S_ISREG(status.st_mode) else {}
+    return status.st_dev, status.st_ino, *partition.items()
+
+
+def _folders(top: str, skipped: re.Pattern[str]) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
+    """The folder and all below it, each with its entries, and each once. Links come last, so true names win."""
+    seen = set()
+    waiting, links = [top], list[str]()
+    while waiting or links:
+        folder = (waiting or links).pop()
+        identity = _identity(folder, os.stat(folder or os.curdir))
+        if identity in seen:
+            continue
+        seen.add(identity)
+        entries = sorted(os.scandir(folder or os.curdir), key=lambda entry: entry.name, reverse=True)
+        yield folder, entries
+        for entry in entries:
+            if entry.is_dir() and not skipped.fullmatch(entry.name):
+                (links if entry.is_symlink() else waiting).append(os.path.join(folder, entry.name))
+
+
+def _files_in(top: str) -> Iterator[str]:
+    for folder, entries in _folders(top, _NOT_DATA):
+        for entry in entries:
+            if entry.name in _TABLE_LOGS:
+                raise ValueError(
+                    f"{folder} is a {_TABLE_LOGS[entry.name]} table, whose files may hold rows that were deleted: "
+                    "open it with its own library, and pass a PyArrow Dataset or a LazyFrame"
+                )
+            if not (entry.is_dir() or _NOT_DATA.fullmatch(entry.name)):
+                yield os.path.join(folder, entry.name)
+
+
+def _matches(pattern: str) -> Iterator[str]:
+    """As a recursive `glob.glob`, which would follow links that lead in a circle."""
+    parts = re.split(r"(?<![^/\\])\*\*(?:[/\\]|$)", pattern, maxsplit=1)
+    if len(parts) == 1:
+        yield from glob.glob(pattern)
+        return
+    above, below = parts
+    for top in glob.glob(above) if above else [""]:
+        for folder, _ in _folders(top, re.compile(r"\..*")):
+            found = _matches(os.path.join(glob.escape(folder), below or "*"))
+            yield from (path for path in found if below or not os.path.isdir(path))
+
+
+def _paths(pattern: str) -> list[str]:
+    """A path that exists is taken literally; any other is a glob. Either must lead to some file."""
+    found: Iterable[str] = [pattern]
+    if not os.path.lexists(pattern):
+        found = (path for path in _matches(pattern) if not _MARKER.fullmatch(os.path.basename(path)))
+    paths = [file for path in found for file in (_files_in(path) if os.path.isdir(path) else [path])]
+    if not paths:
+        reason = "No file matches" if glob.escape(pattern) != pattern else "No such file"
+        raise FileNotFoundError(errno.ENOENT, "No file in this folder" if os.path.isdir(pattern) else reason, pattern)
+    return sorted(paths, key=_natural)
+
+
 def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[File]:
-    """A path that exists is taken literally; any other is a glob, which must match something."""
+    """The files, in the order of the patterns. One that is reached again keeps its first place."""
     if not patterns:
         raise ValueError("the list of files is empty")
-    paths = []
-    for pattern in (os.path.expanduser(os.fsdecode(given)) for given in patterns):
-        found = [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern, recursive=True), key=_natural)
-        if pattern.endswith("**"):
-            found = [path for path in found if not os.path.isdir(path)]
-        if not found:
-            reason = "No file matches" if glob.escape(pattern) != pattern else "No such file"
-            raise FileNotFoundError(errno.ENOENT, reason, pattern)
-        paths += found
-    for path in paths:
-        if os.path.isdir(path):
-            raise ValueError(
-                f"{path} is a folder: name its files with a glob, such as {os.path.join(path, '*.parquet')}"
-            )
-        if (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
-            raise ValueError(f"{path}: cannot read {suffix} files: save it as Parquet, CSV or Arrow")
-    return [File(Path(path), path) for path in paths]
-
-
-class Files(Feed):
-    name = "the files"
-
-    def __init__(self, request: Request) -> None:
-        data, self._request = request.data, request
-        self._set = (
-            data if isinstance(data, FileSet) else FileSet(expand(data if isinstance(data, list | tuple) else [data]))
-        )
-        for file in self._set.files:
-            if file.path.exists() and not file.path.is_file():
-                raise ValueError(f"{file.name} is not a regular file: save it first, or pass a stream")
-        self._sizes = [file.path.stat().st_size for file in self._set.files]
-        self.size, self.typed_keys = sum(self._sizes), any(file.is_csv for file in self._set.files)
-
-    def batches(self, threads: int) -> Iterator[Batch]:
-        files, before, rows = self._set.files, 0, 0
-        with contextlib.closing(CsvReader(self._request, self._set.csv, threads)) as csv:
-            for file, size in zip(files, self._sizes):
-                reader = file.reader
-                batches = reader(file.path, self._request, threads) if reader else csv.batches(file.path, file.name)
-                with naming(file.name):
-                    for batch in batches:
-                        rows += batch.rows
-                        yield batch._replace(file=file.name, done=before + batch.done * size)
-                before += size
-        if not rows and self.typed_keys and self._set.needs_rows:
-            raise ValueError(
-                f"{files[0].name} has a header but no rows" + (", nor has any other file" * (len(files) > 1))
-            )
+    files: dict[tuple[Any, ...], File] = {}
+    for pattern in patterns:
+        for path in _paths(os.path.expanduser(os.fsdecode(pattern))):
+            if path.lower().endswith(_OTHER_FORMATS):
+                suffix = os.path.splitext(path)[1].lower()
+                raise ValueError(f"{path}: cannot read {suffix} files: save it as Parquet, CSV or Arrow")
+            status = os.stat(path)
+            identity = _identity(path, status)
+            file = File(path, path, status.st_size, stat.S_ISREG(status.st_mode), _partition(path))
+            if identity not in files or len(file.partition) > len(files[identity].partition):
+                files[identity] = file
+    return list(files.values())

@@ -6,9 +6,9 @@ import functools
 import importlib.util
 import itertools
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,65 +16,93 @@ from ..._columns.labels import number_order
 from ..._columns.options import Options, flag
 from ..._columns.request import Request
 from ..._extras import require
-from ..._reduce import faults
+from ..._reduce.faults import first_place, first_places
+from ..._states.pairwise import merge_pairwise
 from ..._states.queue import MergeQueue
 from ..._states.table import StateTable, combine
-from ..files.paths import Files, names_files
+from ..files.feed import Files
+from ..files.scan import names_files
 from ..source import InMemory, Result, Source, Task
-from .batches import Batch, Feed, Wanted, naming
+from .batches import Batch, Chunk, Feed, ReadAgain, Wanted, naming
+from .duckdb_rows import interruptible
 from .feeds import open_stream
+from .gathering import Gathering, rows_worth_gathering
+from .workers import Workers, awaited, delaying_exit, stop_if_exiting
 
-_MOST_WORKERS = 6  # Each holds a batch. Further threads share the work within batches.
+BYTES_IN_FLIGHT = 200 << 20  # This, and not the threads, bounds the batches that are in memory at once.
 _QUIET_SECONDS = 1.0  # By default, only longer work shows a bar.
 
 
-class _BatchInMemory(InMemory):
+class _ChunkInMemory(InMemory):
     """Names its rows as the file or stream counts them."""
 
-    def __init__(self, request: Request, place: Callable[[int], str]) -> None:
-        super().__init__(request)
-        self._place = place
-
-    def row(self, fault: int) -> int | None:
-        number = super().place(fault).removeprefix("row ")
-        return int(number) if number.isdecimal() else None
+    def __init__(self, chunk: Chunk) -> None:
+        super().__init__(chunk.in_memory)
+        self._place = chunk.place
 
     def place(self, fault: int) -> str:
-        row = self.row(fault)
-        return "a row" if row is None else self._place(row)
+        found = self.rows and first_place(self.rows, fault)
+        return self._place(found[0]) if found else "a row"
+
+
+class _Reduced(NamedTuple):
+    table: StateTable
+    files: tuple[str, ...]
+    first_series: int
+    faults: dict[int, Callable[[], str]]  # Words for the first row of each. By the time they are needed, it is gone.
+
+
+class _Waiting(NamedTuple):
+    """A chunk that is to be reduced with others."""
+
+    chunk: Chunk
+    rows_wanted: int
+
+
+def _reduced(chunk: Chunk, options: Options, threads: int) -> _Reduced:
+    source = _ChunkInMemory(chunk)
+    with naming(chunk.files):
+        table = source.reduce(options, threads)
+    assert source.rows is not None
+    places = first_places(source.rows, table, options)
+    faults = {fault: functools.partial(chunk.place, place[0]) for fault, place in places.items()}
+    return _Reduced(table, chunk.files, chunk.series.start if chunk.series else 0, faults)  # type: ignore[arg-type]
 
 
 def _in_order(
     work: Callable[[Batch, int], Result], batches: Iterator[Batch], threads: int
-) -> Iterator[tuple[Batch, Result]]:
-    """Each batch with work(batch, threads). Only the caller's thread touches `batches`, as some streams demand."""
+) -> Generator[tuple[float, Result], None, None]:
+    """Each batch's `done` and work(batch, threads). Only the caller's thread pulls `batches`, as streams may demand."""
     ahead = collections.deque(itertools.islice(batches, 2 if threads > 1 else 0))
-    alone, workers = len(ahead) < 2, min(threads, _MOST_WORKERS)
+    alone = len(ahead) < 2
     batches = itertools.chain((ahead.popleft() for _ in range(len(ahead))), batches)
     if alone:
-        yield from ((batch, work(batch, threads)) for batch in batches)
+        yield from ((batch.done, work(batch, threads)) for batch in batches)
         return
-    executor = ThreadPoolExecutor(workers, "fastols")
-    running: collections.deque[tuple[Batch, Future]] = collections.deque()
-    try:
+    running: collections.deque[tuple[Future, int, float]] = collections.deque()
+    with Workers(threads) as workers:
         for batch in batches:
-            running.append((batch, executor.submit(work, batch, threads // workers)))
-            while running and (len(running) > workers + 1 or running[0][1].done()):
-                yield running[0][0], running.popleft()[1].result()
-        yield from ((batch, future.result()) for batch, future in running)
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+            room = max(BYTES_IN_FLIGHT // max(batch.size, 1), 2)
+            share = max(threads // room, 1)  # Threads that get no batch of their own help within the others.
+            running.append((workers.submit(functools.partial(work, batch, share)), batch.size, batch.done))
+            while running and (running[0][0].done() or _is_full(running, threads)):
+                yield running[0][2], awaited(running.popleft()[0])
+        while running:
+            yield running[0][2], awaited(running.popleft()[0])
 
 
-@contextlib.contextmanager
-def _interruptible() -> Iterator[None]:
-    """DuckDB turns Ctrl-C into an error, which callers must not take for a fault in the data."""
-    try:
-        yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
+def _is_full(running: collections.deque[tuple[Future, int, float]], threads: int) -> bool:
+    return len(running) > threads + 1 or (len(running) > 2 and sum(size for _, size, _ in running) > BYTES_IN_FLIGHT)
+
+
+def _side_by_side(tables: list[StateTable]) -> StateTable:
+    """Tables of the same rows, each for some of the series, as one."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    series = tuple(name for table in tables for name in table.metadata.names.series or ())
+    metadata = first.metadata._replace(series_shape=(len(series),), names=first.metadata.names._replace(series=series))
+    return StateTable(np.concatenate([table.states for table in tables], -2), first.keys, metadata)
 
 
 def _in_number_order(table: StateTable, threads: int) -> StateTable:
@@ -90,14 +118,16 @@ class StreamSource(Source):
     def __init__(self, request: Request, progress: bool | None = None) -> None:
         self.feed: Feed = Files(request) if names_files(request.data) else open_stream(request)
         Wanted.of(request)
-        self.name, self.rereadable = self.feed.name, self.feed.rereadable
+        self.name = self.feed.name
+        self.rereadable = self.feed.rereadable
+        self.count = 0  # The rows of the last pass.
         self._progress = None if progress is None else flag("progress", progress)
-        self.count = 0  # After `reduce`, the rows read.
-        self._infinity: Callable[[], str] | None = None
+        self._faults: dict[int, Callable[[], str]] = {}
 
     @property
     def ordered(self) -> bool:  # type: ignore[override]
-        return self.feed.ordered
+        with interruptible():
+            return self.feed.ordered
 
     def _bar(self) -> Any:
         by_default = self._progress is None and sys.stderr and sys.stderr.isatty() and importlib.util.find_spec("tqdm")
@@ -108,65 +138,87 @@ class StreamSource(Source):
             delay=0 if self._progress else _QUIET_SECONDS, leave=bool(self._progress),
         )  # fmt: skip
 
-    def _each(self, work: Callable[[Batch, int], Result], take: Callable[[Result], None], threads: int) -> int:
-        """take(work(batch, threads)) for every batch, in order. Returns the number of rows."""
+    @contextlib.contextmanager
+    def _pass(self, work: Callable[[Chunk, int], Result], threads: int) -> Iterator[Iterator[Result]]:
+        """work(chunk, threads) for every chunk, in order. No thread of the pass outlives the block."""
 
-        def named_work(batch: Batch, threads: int) -> Result:
-            with naming(batch.file):
-                return work(batch, threads)
+        def work_on_batch(batch: Batch, threads: int) -> list[tuple[int, Any, Result]]:
+            found = []
+            for chunk in batch.load():
+                new_rows = 0 if chunk.series and chunk.series.start else chunk.rows
+                with naming(chunk.files):
+                    found.append((new_rows, chunk.findings, work(chunk, threads)))
+            return found
 
-        count = 0
+        def results() -> Iterator[Result]:
+            self.count = 0
+            for done, found in outcomes:
+                for rows, findings, result in found:
+                    stop_if_exiting()
+                    self.count += rows
+                    if findings is not None:
+                        self.feed.note(findings)
+                    yield result
+                if bar is not None:
+                    bar.update(max((self.count if self.feed.size is None else round(done)) - bar.n, 0))
+            self.feed.finish(self.count)
+
         with (
-            _interruptible(),
+            delaying_exit(),
+            interruptible(),
             self._bar() as bar,
             contextlib.closing(self.feed.batches(threads)) as batches,  # type: ignore[type-var]
-            contextlib.closing(_in_order(named_work, batches, threads)) as results,  # type: ignore[type-var]
+            contextlib.closing(_in_order(work_on_batch, batches, threads)) as outcomes,
         ):
-            for batch, result in results:
-                with naming(batch.file):
-                    take(result)
-                count += batch.rows
-                if bar is not None:
-                    bar.update(batch.rows if self.feed.size is None else max(int(batch.done) - bar.n, 0))
-            if bar is not None and self.feed.size:
-                bar.update(self.feed.size - bar.n)
-        return count
+            yield results()
+
+    def _merged(self, options: Options, threads: int) -> StateTable:
+        def work(chunk: Chunk, threads: int) -> _Reduced | _Waiting:
+            rows_wanted = rows_worth_gathering(chunk)
+            return _Waiting(chunk, rows_wanted) if rows_wanted else _reduced(chunk, options, threads)
+
+        def parts(results: Iterator[_Reduced | _Waiting]) -> Iterator[_Reduced]:
+            gathering = Gathering()
+            reduce_gathered = functools.partial(_reduced, options=options, threads=threads)
+            for result in results:
+                if isinstance(result, _Waiting):
+                    yield from map(reduce_gathered, gathering.add(*result))
+                else:
+                    yield result
+            yield from map(reduce_gathered, gathering.rest())
+
+        queues: dict[int, MergeQueue] = collections.defaultdict(MergeQueue)
+        self._faults = {}
+        with self._pass(work, threads) as results:
+            for part in parts(results):
+                with naming(part.files):
+                    queues[part.first_series] = queues[part.first_series].plus(part.table, threads)
+                self._faults = part.faults | self._faults
+            return _side_by_side([queues[first].whole(threads) for first in sorted(queues)])
 
     def reduce(self, options: Options, threads: int) -> StateTable:
-        queue = MergeQueue()
-
-        def work(batch: Batch, threads: int) -> tuple[StateTable, Callable[[], str] | None]:
-            source = _BatchInMemory(batch.load(), batch.place)
-            part = source.reduce(options, threads)
-            # Only a single fit reports an infinity, and by then its rows are gone.
-            suspect = part.states.ndim == 1 and not np.isfinite(part.states).all()
-            row = source.row(faults.INFINITE_ROW) if suspect else None
-            return part, None if row is None else functools.partial(batch.place, row)
-
-        def take(result: tuple[StateTable, Callable[[], str] | None]) -> None:
-            nonlocal queue
-            queue, self._infinity = queue.plus(result[0], threads), self._infinity or result[1]
-
-        self.count = self._each(work, take, threads)
-        whole = queue.whole(threads)
-        whole = _in_number_order(whole, threads) if self.feed.typed_keys else whole
+        whole = None
+        while whole is None:
+            with contextlib.suppress(ReadAgain):
+                whole = self._merged(options, threads)
+        if self.feed.typed_keys:
+            whole = _in_number_order(whole, threads)
         names = whole.metadata.names._replace(library=self.feed.library)
         return whole._replace(metadata=whole.metadata._replace(names=names))
 
     def fold(self, task: Task[Result], join: Callable[[Result, Result], Result], threads: int) -> Result:
-        stack: list[tuple[int, Result]] = []  # Results join as a counter carries, which keeps chains of sums short.
+        def work(chunk: Chunk, threads: int) -> Result:
+            return task(chunk.in_memory, (chunk.series,) if chunk.series else (), threads)
 
-        def take(result: Result) -> None:
-            count = 1
-            while stack and stack[-1][0] == count:
-                earlier, other = stack.pop()
-                count, result = count + earlier, join(other, result)
-            stack.append((count, result))
-
-        count = self._each(lambda batch, threads: task(batch.load(), (), threads), take, threads)
-        if count != self.count:
-            raise ValueError(f"robust errors read the rows twice, but found {self.count:,} and then {count:,}")
-        return functools.reduce(join, (result for _, result in stack))
+        first_count = self.count
+        try:
+            with self._pass(work, threads) as results:
+                joined = merge_pairwise(results, join)
+        except ReadAgain:
+            raise ValueError("the files changed between two passes over their rows") from None
+        if self.count != first_count:
+            raise ValueError(f"robust errors read the rows twice, but found {first_count:,} and then {self.count:,}")
+        return joined
 
     def place(self, fault: int) -> str:
-        return self._infinity() if self._infinity and fault == faults.INFINITE_ROW else "a row"
+        return self._faults[fault]() if fault in self._faults else "a row"

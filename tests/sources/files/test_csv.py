@@ -1,31 +1,39 @@
 """CSV as people save it: the clean file's result, or a message that names the cause."""
 
+import csv
+import datetime
 import gzip
+import io
+import itertools
 import json
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fastols
-from fastols._sources.files import csv_file
-from fastols._sources.files.csv_cells import CsvOptions
-from fastols._sources.files.paths import FileSet, expand
+from fastols._sources.files.csv import header
+from fastols._sources.files.csv import text as csv_text
 from fastols._sources.streams import batches
 from tests.reference import MANY_FITS, assert_exact
 
 CLEAN = "k,x,y\n01,1.5,10\n1,2,31\nNA,0.25,7\nZoë,4,2\n01,3,14\n1,5.5,20\nNA,8,9\nZoë,6.25,12\n"
 KEYS, SLOPES = ["01", "1", "NA", "Zoë"], [4 / 1.5, -11 / 3.5, 2 / 7.75, 10 / 2.25]
-FILLER = "".join(f"a,{i}.5,{i % 7}\n" for i in range(3000))  # More rows than DuckDB is shown at first.
+FILLER = "".join(f"a,{i}.5,{i % 7}\n" for i in range(3000))
+CSV_OPTIONS = ("separator", "decimal", "date_format", "encoding", "missing", "skip_rows", "skip_footer")
 
 
-@pytest.fixture(params=[30, 1 << 20], ids=["small batches", "one batch"])
+@pytest.fixture(params=[True, False], ids=["small batches", "one batch"])
 def fit_text(request, tmp_path, monkeypatch):
-    def fit(text, name="a.csv", csv=None, **options):
-        monkeypatch.setattr(batches, "BATCH_CELLS", max(request.param, len(text) // 8))
-        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-        data = FileSet(expand([tmp_path / name]), CsvOptions(**csv)) if csv else tmp_path / name
-        return fastols.fit("x", "y", data=data, **options)
+    def fit(content, name="a.csv", **options):
+        if request.param:
+            monkeypatch.setattr(batches, "BATCH_CELLS", max(8, len(content) // 16))
+            monkeypatch.setattr(header, "_HEAD_BYTES", 16)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        reading = {key: options.pop(key) for key in CSV_OPTIONS if key in options}
+        return fastols.fit("x", "y", data=fastols.scan_csv(tmp_path / name, **reading), **options)
 
     return fit
 
@@ -34,46 +42,85 @@ def lines(xs, ys=None, separator=","):
     return f"x{separator}y\n" + "".join(f"{x}{separator}{y}\n" for x, y in zip(xs, ys or range(len(xs))))
 
 
+def under_header(rows):
+    return CLEAN.replace("y\n", f"y\n{rows}\n", 1)
+
+
 def test_reference_files(reference_data):
     expected = json.loads((reference_data / "csv/expected.json").read_text())
+    readable = {"mixed-line-ends.csv", "title-rows.csv", "decimal-commas.csv"}
     for name, verdict in expected["files"].items():
-        try:
-            fit = fastols.fit(expected["x"], expected["y"], data=reference_data / "csv" / name, by=expected["by"])
-        except ValueError as error:
-            assert "error" in verdict and name in str(error)
-        else:
-            assert "same" in verdict, name
+        path = reference_data / "csv" / name
+        if verdict == "same" or name in readable:
+            fit = fastols.fit(expected["x"], expected["y"], data=path, by=expected["by"])
             assert dict(zip(fit.keys, fit.slope)) == pytest.approx(expected["slopes"], rel=1e-12)
+        else:
+            with pytest.raises(ValueError, match=name):
+                fastols.fit(expected["x"], expected["y"], data=path, by=expected["by"])
+
+
+def test_weekly_co2(reference_data):
+    path = reference_data / "real/co2-weekly.csv"
+    with pytest.raises(ValueError, match="date_format='%Y%m%d'"):
+        fastols.fit("date", "co2", data=path)
+    assert 1.3 < fastols.fit("date", "co2", data=fastols.scan_csv(path, date_format="%Y%m%d"), per="year").slope < 1.4
 
 
 SAME = {
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "mark before a quoted name": '\ufeff"k"' + CLEAN[1:],
     "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 3).replace("14\n", "14\r"),
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "spaces around quotes": '"' + CLEAN.replace(",", '" , "').replace("\n", '"\n"')[:-1],
     "header case": CLEAN.replace("k,x,y", " K,X ,Y"),
-    "empty rows": CLEAN.replace("\nNA", "\n\n,,\nNA") + ",,\n\n",
+    "header as a comment": "# made by a script\n# " + CLEAN,
+    "empty rows": CLEAN.replace("\nNA", '\n\n,,\n , , \n"","",""\n,\nNA') + ",,\n\n",
+    "lines of spaces": CLEAN.replace("\nNA", "\n  \n\t\r\nNA") + " ",
     "empty lines first": "\n\n" + CLEAN,
+    "titles": 'x against y\n"A title\non two lines",,\n# 5" pipes, "quoted" words\n\n' + CLEAN,
+    "a comment that names the columns": "# k,x,y,z\n" + CLEAN,
+    "separator line": "sep=:\n" + CLEAN.replace(",", ":"),
+    "units": under_header("-,m,1/s"),
+    "rows of headings": under_header(",,kg\nname,length,mass\n# checked"),
     "last column empty": CLEAN.replace("\n", ",\n"),
     "separator after every row but the header": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "separator after the header alone": CLEAN.replace("\n", ",\n", 1),
     "quoted empty row first": '"","",""\n' + CLEAN,
+    "notes": CLEAN.replace("\n", ',"1,2,3\n\n""a"",4,5\r\n"\n'),
+    "inches": CLEAN.replace("\n", ',5" pipe,"a\nb"\n'),
+    "stray bytes where unused": CLEAN.encode().replace(b"\n", b",caf\xe9\n"),
     "no-break spaces": CLEAN.replace("5.5", "\xa05.5"),
     "no last line end": CLEAN.strip(),
     "decomposed": CLEAN.replace("ë", "e\u0308", 1),
     "missing": CLEAN + "".join(f"1,{word},3\nNA,3,{word}\n" for word in ["NA", "n/a", "#N/A", "NaN", " null", ""]),
     "other spellings": CLEAN.replace("1.5", "15E-1").replace(",31", ",+31").replace("0.25", ".25"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+}
+WITH_OPTIONS = {
+    "aligned": ("  " + CLEAN.replace(",", "  \t ").replace("\n", " \n   "), {"separator": "space"}),
+    "aligned notes": (CLEAN.replace(",", "   ").replace("\n", '  "a  b\n c"\n'), {"separator": "space"}),
+    "aligned under a comment": ("# " + CLEAN.replace(",", "  "), {"separator": "space"}),
+    "separator outside ASCII": (CLEAN.replace(",", "¦"), {"separator": "¦"}),
+    "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "footer": (CLEAN + 'Total,30.5,105\r\n\r\nSource: "us\r\n\r\n', {"skip_footer": 3}),
+    "a table above": ("k,x,y\na,1,2\n\n" + CLEAN, {"skip_rows": 2}),
+    "marks": (CLEAN + "1,.,3\n1,3,***\n1,-99.990,1\n1,2,-9\n", {"missing": [".", "***", "-99.99", -9]}),
 }
 
 
-@pytest.mark.parametrize("form", SAME)
+@pytest.mark.parametrize("form", [*SAME, *WITH_OPTIONS])
 def test_same_result(form, fit_text):
-    fit = fit_text(SAME[form], by="k")
+    content, options = WITH_OPTIONS.get(form) or (SAME[form], {})
+    fit = fit_text(content, by="k", **options)
     assert fit.keys.tolist() == KEYS
     assert fit.slope == pytest.approx(SLOPES, rel=1e-13)
-    assert fit.n_omitted == (12 if form == "missing" else 0)
+    assert fit.n_omitted == {"missing": 12, "marks": 4}.get(form, 0)
 
 
 REFUSED = {
@@ -81,56 +128,134 @@ REFUSED = {
     "k,x,y\n": "no rows",
     "k,x,y\n,,\n": "no rows",
     "k,x,x,y\n1,2,3,4\n": "more than one column is named 'x'",
-    "k,a,y\n1,2,3\n": "no column 'x'",
-    "Report\n\n" + CLEAN: "--skip-rows 2",
-    "sep=,\n" + CLEAN: "--skip-rows 1",
+    "A title\nk,a,y\n1,2,3\n": "no column 'x'.* the columns are 'k', 'a', 'y'",
     CLEAN + "\n\n1,ten,3\n": "line 12 of .*a.csv, column 'x': 'ten' is not a number",
-    CLEAN + "1,3,0x10\n": "'0x10' is not a number",
-    CLEAN + "1,3,5%\n": "'5%' is not a number",
-    CLEAN + "  \n1,3,4\n": "line 10 holds nothing but spaces",
-    CLEAN + "1,3\n": "line 10 has only 2 of",
+    '"A title\non two lines"\n' + CLEAN.replace("\n", "\r\n") + "1,3,ERR\n": "line 12 of .* pass missing='ERR'",
+    **{CLEAN + f"1,3,{cell}\n": "line 10 .* is not a number" for cell in ("0x10", "5%", "1_0", "+-1", "***", ".")},
+    **{under_header(row): "line 2 .* is not a number" for row in ("a,1_0,+-1", "a,ERR,***", "7,some,words")},
+    CLEAN + "1,3\n": "line 10 has only 2 of the header's 3 columns: '1,3'",
+    CLEAN + "\nSource: us\nand them\n": "line 11 .* pass skip_footer=2",
     CLEAN + "1,3,4,5\n": "line 10 has more cells",
-    CLEAN + '"1,3,4\n1,5,6\n': "quote",
+    CLEAN + '"1,3,4\n1,5,6\n': "line 10 has a quote",
+    'x,y,note\n1,2,"open\n2,3,\n3,5,"closed"\n4,4,\n': "line 2 has a quote",
     "x,y,note\n900,5,\n1,200,7,\n950,6,late\n": "line 3 has more cells",
+    "x,y,note\n1,1,200,\n2,900,\n3,1,400,\n": "line 2 has more cells",
+    "x,y,note\n1,1,200,\n2,90,\n3,1,400,\n": "line 3 has one cell fewer",
+    "x,y,note\n1,1,200,\n3,1,400,\n": "line 2 has more cells",
+    "x,y\n1,2,\n2,3,4\n": "line 3 has more cells",
+    '"x","y"\n"1",5,6\n"2",7,9\n': "line 2 has more cells .* row names",
     CLEAN + FILLER + 'a,1,2,""\n': "line 3010 has more cells",
-    "x against y\n" + CLEAN: "row 2: pass --skip-rows 1",
-    '"A title\non two lines",,\n' + CLEAN: "pass --skip-rows 1",
-    CLEAN.replace(",", " "): "--separator",
+    CLEAN.replace(",", " "): "separator='space'",
     gzip.compress(CLEAN.encode(), mtime=0): "it is not text",
-    CLEAN.encode("utf-16-be"): "encoding utf-16",
-    lines(["+800", "1.200", "+900"]): "may mean 1200",
+    CLEAN.encode("utf-16-be"): "encoding='utf-16'",
+    CLEAN.encode("utf-16"): "encoding='utf-16'",
+    CLEAN.encode("cp1252"): "line 5 .* encoding='cp1252'",
     CLEAN + CLEAN: "line 10 .* 'x' is not a number",
-    CLEAN + '1,3,"1,200"\n': "--decimal",
-    CLEAN + "1,3,1.200\n": "line 10 .* may mean 1200",
-    CLEAN.replace(",", ";").replace(".", ","): "--decimal",
-    CLEAN.replace("\n", "\r\n", 3): "line end",
     CLEAN + FILLER + "a,?,1\n": r"line 3010 .* '\?' is not a number",
     CLEAN + FILLER + "a,1\n": "line 3010 has only 2",
-    CLEAN + FILLER + 'a,1,"2\n': "quote",
-    CLEAN.encode("cp1252"): "--encoding cp1252",
-    CLEAN.encode("utf-16"): "--encoding utf-16",
+    CLEAN + FILLER + 'a,1,"2\n': "line 3010 has a quote",
+    CLEAN + "Total,,105\n\n": "line 10 seems to hold totals .* skip_footer=1",
+    CLEAN + ",30.5,105\n": "line 10 of .* holds the totals",
     lines(["one", "2", "3", "4"]): "line 2 .* 'one' is not a number",
-    lines(["01/02/2024", "02/02/2024"]): "--date-format",
-    lines(["1.2.2024", "2.2.2024"]): "--date-format",
-    lines(["Jan 5 2024", "Feb 5 2024"]): "--date-format",
-    lines(["2024-02-28", "2024-02-30"]): "line 3 .* not a valid ISO date",
-    lines(["2024-02-01 10:00"] * 40 + ["2024-02-01 10:00Z"]): "line 42 .* has an offset",
-    lines(["2024-02-01 10:00+01:00"] * 40 + ["2024-02-01"]): "line 42 .* has no offset",
     lines(["a", "b", "c"]): "3 levels",
+    lines(["2024-02-28", "2024-02-30"]): "line 3 .* not a valid date",
+    lines(["2024-02-01 10:00"] * 40 + ["2024-02-01 10:00Z"]): "offset from UTC, unlike",
+    lines(["2024-02-01 10:00+01:00"] * 40 + ["2024-02-01"]): "line 42 .* has no offset",
+    lines(["2024-06-01 10:00 BST", "2024-06-01 11:00 BST"]): "line 2 .* zone abbreviation",
+    lines(["5 floréal 2024", "6 floréal 2024"]): "date_format",
 }
 
 
-@pytest.mark.parametrize(("text", "words"), REFUSED.items(), ids=REFUSED.values())
-def test_refused(text, words, fit_text):
+@pytest.mark.parametrize(("content", "words"), REFUSED.items(), ids=REFUSED.values())
+def test_refused(content, words, fit_text):
     with pytest.raises(ValueError, match=words) as error:
-        fit_text(text)
+        fit_text(content, by="k" if content[:2] in ("k,", b"k,") else None)
     assert "a.csv" in str(error.value)
 
 
-def test_far_rows_are_counted_not_recounted(fit_text, monkeypatch):
-    monkeypatch.setattr(csv_file, "_ROWS_WORTH_RECOUNTING", 2)
-    with pytest.raises(ValueError, match="data row 9 of"):
-        fit_text(CLEAN + "1,ten,3\n")
+def days(*dates):
+    return [np.datetime64(date, "s").astype(int) for date in dates]
+
+
+COLUMNS = [
+    (["900", "950", "1.000", "1.050"], "may mean 10[05]0"),
+    (["900", "1,200", "7"], "may mean 1200 or 1.200"),
+    (["1.5", "1,200", "7"], "may mean 1200 or 1.200"),
+    (["1,5", "1.200", "7"], "may mean 1200"),
+    (["1,5", "2.5", "7"], "has a decimal comma, but '2.5'"),
+    (["20241231", "20250101", "20250102"], "date_format='%Y%m%d'"),
+    (["01/02/2024 9:30", "02/02/2024 9:30", "03/02/2024 9:30"], "'%d/%m/%Y %H:%M' or date_format='%m/%d/%Y %H:%M'"),
+    (["13/02/2024", "02/13/2024", "01/02/2024"], "has the month first"),
+    (["24/01/13", "24/01/14", "24/02/01"], "year first or last"),
+    (["1 Jan 68", "1 Jan 69", "1 Jan 70"], "four digits"),
+    (["2009-10", "2010-11", "2011-12"], "season"),
+    (["1", "2", "2024-01-01"], "is not a"),
+    (["900", "1.000", "0.5"], [900, 1, 0.5]),
+    (["1,200", "61,43", "7"], [1.2, 61.43, 7]),
+    (["1,200", "1,234.5", "7"], [1200, 1234.5, 7]),
+    (["1.200", "1.234,5", "1 000"], [1200, 1234.5, 1000]),
+    (["20241231", "20241232", "20250101"], [20241231, 20241232, 20250101]),
+    (["01/02/2024", "01/13/2024", "03/02/2024"], days("2024-01-02", "2024-01-13", "2024-03-02")),
+    (["01/02/2024", "13/01/2024", "2024-03-02"], days("2024-02-01", "2024-01-13", "2024-03-02")),
+    (["1 Jan 98", "1 Jan 99", "1 Jan 02"], days("1998", "1999", "2002")),
+]
+
+
+@pytest.mark.parametrize(("cells", "outcome"), COLUMNS, ids=[" ".join(cells) for cells, _ in COLUMNS])
+def test_the_outcome_ignores_files_and_order(cells, outcome, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 3)
+    ys = [1, 4, 2, 8][: len(cells)]
+    paths = [tmp_path / f"{i}.csv" for i in range(len(cells))]
+    for path, x, y in zip(paths, cells, ys):
+        path.write_text(lines([x], [y], ";"))
+    (tmp_path / "all.csv").write_text(lines(cells, ys, ";"))
+    for data in [tmp_path / "all.csv", *itertools.islice(itertools.permutations(paths), 6)]:
+        if isinstance(outcome, str):
+            with pytest.raises(ValueError, match=outcome):
+                fastols.fit("x", "y", data=data)
+        else:
+            assert_exact(fastols.fit("x", "y", data=data), np.array(outcome, float), ys, tolerance=MANY_FITS)
+    if not isinstance(outcome, str):
+        robust = fastols.fit("x", "y", data=paths, cov_type="HC1").slope_stderr
+        assert robust == pytest.approx(fastols.fit(outcome, ys, cov_type="HC1").slope_stderr)
+
+
+def test_a_doubtful_point_beside_decimal_commas(fit_text):
+    with pytest.raises(ValueError, match="stands beside decimal commas"):
+        fit_text(lines(["1,5", "2,5"], ["1.200", "1.300"], ";"))
+
+
+def test_options_settle_what_only_looks_special(fit_text):
+    assert fit_text(lines([20240131, 20240201]), decimal=".").slope == pytest.approx(1 / 70)
+    assert fit_text(CLEAN + "Total,30.5,105\n", skip_footer=0).n == 9
+    assert fit_text(CLEAN + "Total,1,2\nTotal,2,5\n", by="k").group("Total").slope == 3
+    assert fit_text(lines(range(4), [0, 2, 4, 6])).slope == 2
+
+
+def test_first_rows_with_missing_values_are_data(fit_text):
+    assert fit_text(under_header("a,NA,\nb,,"), by="k").n_omitted == 2
+    assert fit_text("x,y\nlow,NA\nlow,1\nhigh,2\n").n_omitted == 1
+
+
+CELLS = st.text(' ",;\n\r\tab1', max_size=6)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=3, max_size=12), st.sampled_from(",;\t"), st.integers(3, 40))
+def test_any_notes_leave_the_rows_alone(tmp_path_factory, notes, separator, batch_cells):
+    rows = [(before, i, i * i, after) for i, (before, after) in enumerate(notes)]
+    csv.writer(content := io.StringIO(), delimiter=separator).writerows([("a", "x", "y", "b"), *rows])
+    path = tmp_path_factory.getbasetemp() / "notes.csv"
+    path.write_bytes(content.getvalue().encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "BATCH_CELLS", batch_cells)
+        fit = fastols.fit("x", "y", data=path, threads=1)
+    assert (fit.n, fit.n_omitted, fit.slope) == (len(rows), 0, pytest.approx(len(rows) - 1))
+
+
+def test_an_unclosed_quote_is_refused_before_the_file_ends(fit_text, monkeypatch):
+    monkeypatch.setattr(csv_text, "LONGEST_ROW", 1000)
+    with pytest.raises(ValueError, match="line 10 has a quote that is not closed"):
+        fit_text(CLEAN + 'a,1,"2\n' + FILLER)
 
 
 def test_gzip_must_be_whole(fit_text):
@@ -158,11 +283,6 @@ def test_cells_that_only_we_can_parse_keep_their_rows(before, fit_text):
 def test_empty_cells_are_missing(empty, fit_text):
     fit = fit_text(f"k,x,y\n{FILLER}{empty},1.5,1\n{empty},2.5,3\na,{empty},1\n{empty},{empty},{empty}\n", by="k")
     assert (fit.keys.tolist(), fit.n.tolist(), fit.n_omitted) == (["a", None], [3000, 2], 1)
-
-
-def test_lines_are_counted_below_a_title(fit_text):
-    with pytest.raises(ValueError, match="line 12 of"):
-        fit_text('"A title\non two lines"\n' + CLEAN + "1,ten,3\n", csv={"skip_rows": 1})
 
 
 def test_paths_are_literal(fit_text, tmp_path):
@@ -232,26 +352,51 @@ def test_long_integers_after_decimals(fit_text):
         (["n/a", "01/02/2024", "03/02/2024"], 2 * 86400, "%d/%m/%Y"),
         (["20240131", "20240201"], 86400, "%Y%m%d"),
         (["1.1.24 12:00 +0200", "1.1.24 12:00 +0100"], 3600, "%d.%m.%y %H:%M %z"),
+        (["1/1/24 12:00:00.25 AM UTC", "1/1/24 12:00:00.5 PM GMT"], 43200.25, "%m/%d/%y %I:%M:%S.%f %p %Z"),
+        (["2024 059", "2024 061"], 2 * 86400, "%Y %j"),
+        (["1999", "2001"], 731 * 86400, "%Y"),
     ],
 )
 def test_dates(xs, seconds, date_format, fit_text):
-    assert fit_text(lines(xs), csv={"date_format": date_format}).slope == pytest.approx(1 / seconds, rel=1e-12)
+    assert fit_text(lines(xs), date_format=date_format).slope == pytest.approx(1 / seconds, rel=1e-12)
 
 
-@pytest.mark.parametrize("cell", ["13/13/2024", "01/02/24", "epoch", "infinity", "-infinity"])
+@given(
+    st.lists(st.datetimes(datetime.datetime(1000, 1, 1)), min_size=2, max_size=5, unique_by=datetime.datetime.date),
+    st.sampled_from(["%Y/%m/%d", "%d %b %Y", "%d.%m.%Y", "%B %d, %Y", "%a, %d-%b-%Y", "%Y-%m-%d"]),
+    st.sampled_from(["", " %H:%M", "T%H:%M:%S.%f", " %I:%M:%S %p"]),
+)
+def test_dates_with_one_meaning(tmp_path_factory, times, day, clock):
+    cells = [time.strftime(day + clock) for time in times]
+    path = tmp_path_factory.getbasetemp() / "dates.csv"
+    path.write_text(lines(cells, separator=";"))
+    expected = fastols.fit([datetime.datetime.strptime(cell, day + clock) for cell in cells], range(len(cells)))
+    for data in (path, fastols.scan_csv(path, date_format=day + clock)):
+        fit = fastols.fit("x", "y", data=data)
+        assert (fit.slope, fit.intercept) == pytest.approx((expected.slope, expected.intercept), rel=1e-9, abs=1e-25)
+
+
+def test_a_format_does_not_settle_zone_names_or_centuries(fit_text):
+    with pytest.raises(ValueError, match="zone abbreviation"):
+        fit_text(lines(["2024-06-01 10 BST", "2024-06-01 11 PST"]), date_format="%Y-%m-%d %H %Z")
+    with pytest.raises(ValueError, match="99 years after"):
+        fit_text(lines(["01/01/68", "01/01/69"]), date_format="%d/%m/%y")
+
+
+@pytest.mark.parametrize("cell", ["01/02/24", "epoch", "infinity", "-infinity"])
 def test_a_date_must_match_its_format(cell, fit_text):
-    with pytest.raises(ValueError, match=f"line 3 .* '{cell}' does not match --date-format"):
-        fit_text(lines(["01/02/2024", cell]), csv={"date_format": "%d/%m/%Y"})
+    with pytest.raises(ValueError, match=f"line 3 .* '{cell}' does not match date_format"):
+        fit_text(lines(["01/02/2024", cell]), date_format="%d/%m/%Y")
 
 
 @pytest.mark.parametrize(
     ("mark", "ys"), [(",", ["1.200", "−3,5", "1 000,25", "7"]), (".", ["1,200", "-3.5", "1'000.25", "7.000"])]
 )
 def test_decimal_mark(mark, ys, fit_text):
-    fit = fit_text(lines(range(4), ys, ";"), csv={"decimal": mark})
+    fit = fit_text(lines(range(4), ys, ";"), decimal=mark)
     assert_exact(fit, range(4), [1200, -3.5, 1000.25, 7], tolerance=MANY_FITS)
     with pytest.raises(ValueError, match="not a number with the decimal mark"):
-        fit_text(lines(range(3), ["1", "1.5", "1,5"], ";"), csv={"decimal": mark})
+        fit_text(lines(range(3), ["1", "1.5", "1,5"], ";"), decimal=mark)
 
 
 def test_two_levels(fit_text):
@@ -263,3 +408,13 @@ def test_an_empty_shard_among_others(tmp_path):
     for name, text in [("a.csv", "y,x,k\n"), ("b.csv", CLEAN)]:
         (tmp_path / name).write_text(text)
     np.testing.assert_allclose(fastols.fit("x", "y", data=tmp_path / "*.csv", by="k").slope, SLOPES)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "klingon"}, {"skip_rows": -1}, {"missing": [None]}],
+    ids=str,
+)
+def test_bad_options(options):
+    with pytest.raises((ValueError, TypeError), match=next(iter(options))):
+        fastols.scan_csv(__file__, **options)

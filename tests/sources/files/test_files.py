@@ -10,11 +10,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
 import fastols
-from fastols._sources.streams import batches
+from fastols._sources.files import feed, parquet
+from fastols._sources.streams import batches, gathering, source
 from tests.reference import MANY_FITS, assert_exact
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -22,6 +24,7 @@ pytestmark = pytest.mark.usefixtures("small_batches")
 
 @pytest.fixture
 def small_batches(monkeypatch):
+    monkeypatch.setattr(parquet, "_PEEKED_ROWS", 16)
     monkeypatch.setattr(batches, "BATCH_CELLS", 120)
 
 
@@ -33,11 +36,11 @@ def make_table(n=700, seed=0):
 
 
 def written(writer, name, **options):
-    def source(table, folder):
+    def write(table, folder):
         writer(table, str(folder / name), **options)
         return folder / name
 
-    return source
+    return write
 
 
 def write_ipc(table, path, new=pa.ipc.new_file, **options):
@@ -66,6 +69,7 @@ REREADABLE = {
     "glob": shards,
     "LazyFrame": lambda table, folder: pl.from_arrow(table).lazy(),
     "relation": relation,
+    "Dataset": lambda table, folder: pyarrow.dataset.dataset(written(pq.write_table, "a.pq")(table, folder)),
 }
 SOURCES = REREADABLE | {"stream": lambda table, folder: table.to_reader(7)}
 
@@ -216,7 +220,6 @@ def test_files_that_cannot_merge_are_named(tmp_path):
     [
         ("x", "absent.parquet", FileNotFoundError, "absent.parquet"),
         ("x", "absent-*.csv", FileNotFoundError, "No file matches"),
-        ("x", ".", ValueError, "is a folder"),
         ("x", [], ValueError, "list of files is empty"),
         ("x", 3, TypeError, "found int"),
         ("x", [{"x": 1}], TypeError, "found list"),
@@ -286,7 +289,7 @@ def test_dictionaries_of_string_views():
 
 
 def test_wide_pieces_end_a_batch_early(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 10_000)
+    monkeypatch.setattr(batches, "MOST_HELD_BYTES", 10_000)
     table = make_table(20)
     pieces = [piece.take([0, 1]) for piece in table.to_batches(2)]
     found = list(batches.rebatched(pieces, table.schema, ["x"], 1000, steady=True))
@@ -310,3 +313,72 @@ def test_progress(kind, words, tmp_path, capsys):
     assert capsys.readouterr() == ("", "")
     fastols.fit("x", "y", data=SOURCES[kind](make_table(), tmp_path), progress=True)
     assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["small row groups", "one large row group", "Arrow file"])
+def test_an_index_that_pandas_stored_as_a_range(kind, tmp_path):
+    frame = pd.DataFrame({"y": np.arange(500.0) ** 2}, pd.RangeIndex(3000, 2000, -2, name="year"))
+    table = pa.Table.from_pandas(frame)
+    assert_exact(
+        fastols.fit("year", "y", data=SOURCES[kind](table, tmp_path)), frame.index, frame.y, tolerance=MANY_FITS
+    )
+    with pytest.raises(ValueError, match="has 500 rows, but the file has 400"):
+        fastols.fit("year", "y", data=SOURCES[kind](table[100:], tmp_path))
+
+
+def test_128_bit_integers_matter_only_where_they_are_used(tmp_path):
+    frame = pl.DataFrame({"wide": [1, 2, 4], "lists": [[1], [], [2]], "x": [0, 1000, 3000], "y": [0, 2, 6]})
+    types = {"wide": pl.Int128, "lists": pl.List(pl.Int128), "x": pl.Duration("ms")}
+    frame.cast(types).write_parquet(tmp_path / "a.parquet")
+    assert fastols.fit("x", "y", data=tmp_path / "a.parquet").slope == pytest.approx(2)
+    with pytest.raises(TypeError, match="'wide' holds 128-bit integers"):
+        fastols.fit("wide", "y", data=tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize(("last", "keys"), [(b"west", ["east", "west"]), (b"\xff", [b"east", b"\xff"])])
+def test_binary_keys_are_text_if_all_can_be(last, keys, tmp_path):
+    table = pa.table({"x": range(203), "y": range(203), "k": [b"east"] * 200 + [last] * 3})
+    fit = fastols.fit("x", "y", data=SOURCES["small row groups"](table, tmp_path), by="k", cov_type="HC0")
+    assert (fit.keys.tolist(), fit.n.tolist()) == (keys, [200, 3])
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "k", "weights": "w", "cov_type": "HAC", "lags": 2}])
+def test_many_columns_are_read_in_passes(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "_SERIES_PER_PASS", 2)
+    table, names = make_table(), list("abcde")
+    for shift, name in enumerate(names):
+        table = table.append_column(name, [np.roll(table["y"].to_numpy(), shift)])
+    found = fastols.fit("x", names, data=SOURCES["one large row group"](table, tmp_path), **options)
+    expected = fastols.fit("x", names, data=table.to_pandas(), **options)
+    pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["small row groups", "CSV", "stream"])
+def test_rows_with_many_keys_are_gathered(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(gathering, "SAMPLE_ROWS", 2)
+    monkeypatch.setattr(gathering, "MOST_BYTES", 5000)
+    rows = np.arange(600)
+    table = pa.table({"x": rows, "y": rows * (rows % 100), "w": 1.0 - 2 * (rows == 432), "k": rows % 100})
+    fits = [fastols.fit("x", "y", data=SOURCES[kind](table, tmp_path), by="k", threads=t) for t in (1, 3)]
+    np.testing.assert_allclose(fits[0].slope, np.arange(100), atol=1e-12)
+    assert fits[0].slope.tobytes() == fits[1].slope.tobytes()
+    with pytest.raises(ValueError, match="line 434 of" if kind == "CSV" else "row 432 of"):
+        fastols.fit("x", "y", data=SOURCES[kind](table, tmp_path), by="k", weights="w")
+
+
+def test_small_files_are_bundled_and_still_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 1 << 20)
+    for i in range(12):
+        table = pa.table({"x": [i, i + 0.5], "y": [1.0, None if i in (3, 8) else 2.0]})
+        (pq.write_table if i < 6 else pyarrow.csv.write_csv)(table, tmp_path / f"{i}.{'pq' if i < 6 else 'csv'}")
+    assert fastols.fit("x", "y", data=tmp_path).n == 22
+    for pattern, place in [("*.pq", "row 1 of .*3.pq"), ("*.csv", "line 3 of .*8.csv")]:
+        with pytest.raises(ValueError, match=place):
+            fastols.fit("x", "y", data=tmp_path / pattern, nan_policy="raise")
+
+
+def test_every_thread_decodes_while_memory_allows():
+    together = threading.Barrier(12, timeout=60)
+    tasks = (batches.Batch(list, 1 << 20) for _ in range(24))
+    arrivals = [arrival for _, arrival in source._in_order(lambda batch, threads: together.wait(), tasks, 12)]
+    assert sorted(arrivals) == sorted([*range(12)] * 2)

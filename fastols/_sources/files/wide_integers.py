@@ -1,0 +1,81 @@
+"""Opening a Parquet file in which Polars saved 128-bit integers.
+
+PyArrow refuses the whole file when the Arrow schema in its footer names such a type. Dropping that schema would lose
+the other columns' zones, durations and enums. So the integers are renamed as 64-bit ones in a copy of the footer.
+"""
+
+import base64
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from ..streams.arrow_arrays import pyarrow
+
+_STORED_SCHEMA = re.compile(rb"ARROW:schema\x18[\x80-\xff]*[\x00-\x7f]([A-Za-z0-9+/=]+)")  # A Thrift key and value.
+_MESSAGE_START = 8  # After a marker and a length.
+
+# The slots of FlatBuffers tables, from Arrow's Message.fbs and Schema.fbs.
+_MESSAGE_HEADER = 2
+_SCHEMA_FIELDS = 1
+_FIELD_NAME, _FIELD_TYPE_TAG, _FIELD_TYPE, _FIELD_CHILDREN = 0, 2, 3, 5
+_INT_BIT_WIDTH = 0
+_INT_TAG = 2
+
+
+class _Schema:
+    """A serialized Arrow schema. Tables, strings and vectors are named by their positions."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = bytearray(data)
+
+    def _number(self, code: str, position: int) -> int:
+        return struct.unpack_from(f"<{code}", self.data, position)[0]
+
+    def _target(self, position: int) -> int:
+        return position + self._number("I", position)
+
+    def _slot(self, table: int, slot: int) -> int:
+        """The position of a table's value, or 0 if it has none."""
+        layout = table - self._number("i", table)
+        entry = 4 + 2 * slot
+        offset = self._number("H", layout + entry) if entry < self._number("H", layout) else 0
+        return offset and table + offset
+
+    def _tables(self, table: int, slot: int) -> Iterator[int]:
+        if position := self._slot(table, slot):
+            vector = self._target(position)
+            yield from (self._target(vector + 4 + 4 * i) for i in range(self._number("I", vector)))
+
+    def _narrow(self, field: int) -> bool:
+        """Returns whether the field, or one within it, was too wide."""
+        found = [self._narrow(child) for child in self._tables(field, _FIELD_CHILDREN)]
+        if self.data[self._slot(field, _FIELD_TYPE_TAG)] == _INT_TAG:
+            width = self._slot(self._target(self._slot(field, _FIELD_TYPE)), _INT_BIT_WIDTH)
+            if self._number("i", width) > 64:
+                struct.pack_into("<i", self.data, width, 64)
+                return True
+        return any(found)
+
+    def narrow_integers(self) -> Iterator[str]:
+        """Yields the names of the columns that it changed."""
+        schema = self._target(self._slot(self._target(_MESSAGE_START), _MESSAGE_HEADER))
+        for field in self._tables(schema, _SCHEMA_FIELDS):
+            if self._narrow(field):
+                name = self._target(self._slot(field, _FIELD_NAME))
+                yield self.data[name + 4 :][: self._number("I", name)].decode()
+
+
+def footer_without_wide_integers(source: Any) -> tuple[Any, set[str]]:
+    """The file's metadata, and the columns that it misnames. Raises PyArrow's error if that was not the trouble."""
+    length = int.from_bytes(source.read_at(4, source.size() - 8), "little") + 8
+    footer = source.read_at(length, source.size() - length)
+    wide: set[str] = set()
+    if stored := _STORED_SCHEMA.search(footer):
+        try:
+            schema = _Schema(base64.b64decode(stored[1]))
+            wide.update(schema.narrow_integers())
+        except (struct.error, IndexError, RecursionError) as error:
+            raise pyarrow().ArrowInvalid(f"its Arrow schema is not valid: {error}") from None
+        footer = footer[: stored.start(1)] + base64.b64encode(schema.data) + footer[stored.end(1) :]
+    return pyarrow("parquet").read_metadata(pyarrow().BufferReader(b"PAR1" + footer)), wide

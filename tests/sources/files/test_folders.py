@@ -1,0 +1,106 @@
+"""Folders, partitions, Datasets, and files that are reached twice."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+
+import fastols
+
+TABLE = pa.table({
+    "year": [2019] * 4 + [2020] * 4 + [2021] * 4,
+    "store": ["a/b c", "a/b c", None, None] * 3,
+    "price": [1.0, 2.0, 1.5, 4.0, 1.0, 3.0, 2.5, 3.0, 2.0, 5.0, 1.0, 2.0],
+    "units": [9, 7, 8, 2, 10, 5, 6, 6, 9, 1, 12, 8],
+})  # fmt: skip
+
+
+@pytest.fixture(params=["parquet", "csv", "ipc"])
+def folder(request, tmp_path):
+    root = tmp_path / "sales"
+    ds.write_dataset(TABLE, root, format=request.param, partitioning=["year", "store"], partitioning_flavor="hive")
+    (root / "_temporary").mkdir()
+    for name in ("_SUCCESS", "_common_metadata", ".part-0.crc", "README.md", "_temporary/part-9.csv"):
+        (root / name).write_text("not data")
+    return root
+
+
+@pytest.mark.parametrize(("x", "by"), [("price", ["year", "store"]), ("year", "store"), ("price", None)])
+def test_folder_names_are_columns(x, by, folder):
+    expected = fastols.fit(x, "units", data=TABLE, by=by, cov_type="HC1").to_frame(backend="pandas")
+    for data in (folder, f"{folder}/", f"{folder}/year=*", f"{folder}/*/*/part*", sorted(folder.glob("year=*"))):
+        pd.testing.assert_frame_equal(fastols.fit(x, "units", data=data, by=by, cov_type="HC1").to_frame(), expected)
+
+
+@pytest.mark.parametrize(
+    ("values", "keys"),
+    [
+        (["10", "09", "-1"], [-1, 9, 10]),
+        (["007", "7"], ["007", "7"]),
+        (["1.5", "10"], [1.5, 10]),
+        (["2024-01-31", "2023-12-01"], np.array(["2023-12-01", "2024-01-31"], "M8[D]").tolist()),
+        (["1", "NULL"], [1, None]),
+        (["12e3", "1"], ["1", "12e3"]),
+        (["9" * 19, "9" * 18 + "8"], ["9" * 18 + "8", "9" * 19]),
+    ],
+)
+def test_types_of_folder_names(values, keys, tmp_path):
+    for value in values:
+        (tmp_path / f"k={value}").mkdir()
+        pq.write_table(TABLE, tmp_path / f"k={value}/0.parquet")
+    assert fastols.fit("price", "units", data=tmp_path, by="k").keys.tolist() == keys
+
+
+def test_a_file_outside_the_partitions_is_named(folder):
+    pq.write_table(TABLE.drop(["year"]), folder / "extra.parquet")
+    with pytest.raises(ValueError, match="extra.parquet: no column 'year'"):
+        fastols.fit("year", "units", data=folder)
+
+
+def test_a_file_counts_once(folder, tmp_path):
+    (folder / "latest").symlink_to("year=2021")
+    for name in ("here", "again"):
+        (folder / name).symlink_to(".")
+    part = next((folder / "year=2019").glob("*/part*"))
+    os.link(part, part.with_stem("part-1"))
+    overlapping = [f"{folder}/[ly]*/*/part*", f"{folder}/year=2020/../year=*/*/part*", part]
+    for data in (folder, f"{folder}/**/part-[01].*", overlapping, [folder, folder]):
+        assert fastols.fit("price", "units", data=data, by="year").n.tolist() == [4, 4, 4]
+
+
+def test_hard_links_in_two_partitions_are_two_files(tmp_path):
+    for key in "ab":
+        (tmp_path / f"k={key}").mkdir()
+    pq.write_table(TABLE, tmp_path / "k=a/0.parquet")
+    os.link(tmp_path / "k=a/0.parquet", tmp_path / "k=b/0.parquet")
+    assert fastols.fit("price", "units", data=tmp_path, by="k").n.tolist() == [12, 12]
+
+
+def test_folders_that_cannot_be_read(tmp_path):
+    (tmp_path / "_SUCCESS").touch()
+    with pytest.raises(FileNotFoundError, match="No file in this folder"):
+        fastols.fit("price", "units", data=tmp_path)
+    pq.write_table(TABLE, tmp_path / "0.parquet")
+    assert fastols.fit("price", "units", data=tmp_path / "*").n == 12
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(ValueError, match="Delta Lake"):
+        fastols.fit("price", "units", data=tmp_path)
+
+
+def test_a_dataset_keeps_its_filter(tmp_path):
+    pq.write_to_dataset(TABLE, tmp_path, ["year"])
+    dataset = ds.dataset(tmp_path, partitioning="hive").filter(ds.field("year") > 2019)
+    found = fastols.fit("year", "units", data=dataset, cov_type="HAC", lags=2)
+    expected = fastols.fit("year", "units", data=TABLE[4:], cov_type="HAC", lags=2)
+    assert (found.n, found.slope, found.slope_stderr) == pytest.approx((8, expected.slope, expected.slope_stderr))
+    assert fastols.fit("year", "units", data=ds.dataset(TABLE)).n == 12
+
+
+def test_polars_partitions(tmp_path):
+    pl.from_arrow(TABLE).write_parquet(tmp_path / "sales", partition_by="year")
+    assert fastols.fit("price", "units", data=tmp_path / "sales", by="year").keys.tolist() == [2019, 2020, 2021]
