@@ -221,3 +221,54 @@ def test_example(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["plot_fit.py", str(tmp_path / "out.png")])
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "plot_fit.py"))
     assert plt.imread(tmp_path / "out.png").shape[:2] == (324, 900)
+
+
+def test_the_equation():
+    def equation(x, **options):
+        return drawn(x, [6, 5, 7, 10], **options)[1].get_legend().get_title().get_text()
+
+    assert equation([11, 12, 13, 14]) == "y = 1.4 x − 10.5\nR² = 0.7"
+    assert equation(np.arange(4).astype("M8[D]"), per="day").startswith("slope = 1.4 per day")
+
+
+def test_styling():
+    x, y = line_rows()
+    fit = fastols.fit(x, y)
+    ax = fit.plot(x, y, c="red", lw=4, ls=":", label="trend", marker="x", ms=3, alpha=0.5)
+    (line,) = ax.lines
+    assert (line.get_color(), line.get_linewidth(), line.get_linestyle(), legend(ax)[0]) == ("red", 4, ":", "trend")
+    assert (markers(ax).get_facecolors()[0].tolist(), markers(ax).get_sizes()[0]) == ([1, 0, 0, 0.5], 9)
+    with plt.rc_context({"axes.prop_cycle": plt.cycler(color=["lime"])}):
+        assert markers(fit.plot_residuals(x, y)).get_facecolors()[0, :3].tolist() == [0, 1, 0]
+    with pytest.raises(AttributeError, match="colour"):
+        fit.plot(x, y, colour="red")
+
+
+def test_a_weighted_fit_has_a_prediction_band_only_for_a_given_weight():
+    x, y = line_rows()
+    fit = fastols.fit(x, y, weights=x)
+    assert legend(fit.plot(x, y)) == legend(fit.plot(x, y, weights=x)) == ["fit", "95% confidence"]
+    ax = fit.plot(x, y, weights=4)
+    assert legend(ax)[-1] == "95% prediction, weight 4"
+    assert ax.collections[-1].get_paths()[0].vertices[:, 1].max() == pytest.approx(
+        fit.interval(x.max(), "prediction", weights=4)[1]
+    )
+
+
+@pytest.mark.parametrize("base", [1e15, -1e15, 2**62])
+def test_close_values_of_y_far_from_zero_stay_apart(base):
+    steps = np.array([0, 3, 1, 5, 4, 6])
+    _, ax = drawn(np.arange(6), base + steps)
+    assert markers(ax).get_offsets()[:, 1].tolist() == steps.tolist() and np.ptp(ax.get_ylim()) < 20
+    assert ax.lines[0].get_ydata()[[0, -1]] == pytest.approx(fastols.fit(None, steps).predict([0, 5]))
+    assert f"{abs(int(base))}" in ax.get_ylabel()
+
+
+def test_absorbed_effects_are_taken_out_of_the_points():
+    x, y = line_rows(60)
+    keys = np.arange(60) % 20
+    fit = fastols.fit(x, y + 100 * keys, absorb=keys)
+    ax = fit.plot(x, y + 100 * keys, absorb=keys)
+    line = fit.mean_y + fit.slope * (x - fit.mean_x)
+    np.testing.assert_allclose(markers(ax).get_offsets()[:, 1] - line, fit.residuals(x, y + 100 * keys, absorb=keys))
+    assert ax.lines[0].get_ydata()[0] == pytest.approx(line.min())

@@ -55,7 +55,9 @@ def test_intervals_against_statsmodels(intercept, weights):
     peer = sm.WLS(Y, design(X), 1.0 if weights is None else weights).fit().get_prediction(design(new), weights=1.0)
     fit = fastols.fit(X, Y, weights=weights, intercept=intercept)
     assert np.transpose(fit.interval(new)) == approx(peer.conf_int())
-    assert np.transpose(fit.interval(new, "prediction", 0.8)) == approx(peer.conf_int(obs=True, alpha=0.2))
+    assert np.transpose(fit.interval(new, "prediction", 0.8, weights=None if weights is None else 1)) == approx(
+        peer.conf_int(obs=True, alpha=0.2)
+    )
     assert fit.interval(2) == approx(peer.conf_int()[-1])
 
 
@@ -193,7 +195,7 @@ def test_crossing(line, grouped):
     assert line.crossing([1, 2]).tolist() == [0, 0.5]
     for y in ([7, None], np.ma.masked_equal([7, 0], 0)):
         assert line.crossing(y) == approx([3, np.nan], nan_ok=True)
-    assert grouped.crossing(grouped.mean_y) == approx(grouped.mean_x)
+    assert grouped.crossing(grouped.mean_y, by=grouped.keys) == approx(grouped.mean_x)
     assert fastols.fit([1, 2], [2, 4], intercept=False).crossing(3) == approx(1.5)
     assert np.isnan(fastols.fit([1, 2], [5, 5]).crossing(6))
 
