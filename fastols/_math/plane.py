@@ -176,7 +176,12 @@ def sigma(plane: LaneArray) -> Real:
 
 
 @inline
-def _intercept(plane: LaneArray, state: LaneArray, variables: int) -> Real:
+def r2(plane: LaneArray) -> Real:
+    return plane[EXPLAINED] / (plane[EXPLAINED] + plane[RSS])
+
+
+@inline
+def intercept(plane: LaneArray, state: LaneArray, variables: int) -> Real:
     weights = inverse_column(plane, variables, variables - 1)
     high = low = repeat(0.0)
     for k in range(variables - 1, -1, -1):
@@ -217,10 +222,9 @@ def _quality(which: int, plane: LaneArray, predictors: int) -> Real:
         return sigma(plane)
     if which == finish.F:
         return where(df > 0.0, plane[EXPLAINED] / plane[RSS] * (df / float(predictors)), nan)
-    r2 = plane[EXPLAINED] / (plane[EXPLAINED] + plane[RSS])
     if which == finish.ADJ_R2:
-        return where(df > 0.0, 1.0 - (1.0 - r2) * (df + float(predictors)) / df, nan)
-    return r2 if which == finish.R2 else sqrt(r2)
+        return where(df > 0.0, 1.0 - (1.0 - r2(plane)) * (df + float(predictors)) / df, nan)
+    return r2(plane) if which == finish.R2 else sqrt(r2(plane))
 
 
 @routine
@@ -234,7 +238,7 @@ def statistic(which: int, j: int, given: LaneArray, reading: Reading, plane: Lan
     if which == finish.SLOPE:
         value = slope(plane, variables, j) * unit
     elif which == finish.INTERCEPT:
-        value = _intercept(plane, state, variables)
+        value = intercept(plane, state, variables)
     elif which == finish.COUNT:
         return given[N]
     elif which == finish.STATUS:
@@ -244,7 +248,7 @@ def statistic(which: int, j: int, given: LaneArray, reading: Reading, plane: Lan
         value = stderr * unit if which == finish.SLOPE_STDERR else slope(plane, variables, j) / stderr
     elif (which == finish.INTERCEPT_STDERR) | (which == finish.INTERCEPT_T):
         stderr = _intercept_stderr(plane, state, variables) if reading.intercept else repeat(nan)
-        value = stderr if which == finish.INTERCEPT_STDERR else _intercept(plane, state, variables) / stderr
+        value = stderr if which == finish.INTERCEPT_STDERR else intercept(plane, state, variables) / stderr
     elif which == finish.MEAN_X:
         value = given[MEANS + 2 * j] / unit
     elif which == finish.MEAN_Y:

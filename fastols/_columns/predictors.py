@@ -1,0 +1,103 @@
+"""An x that holds several predictors: a list of names, a dict, a frame or a matrix, taken apart into its columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._math.factor import MOST_PREDICTORS
+from .libraries import is_on_gpu, is_scalar, library_of
+from .pairing import is_dask_frame, rank_of
+from .tables import column_at, is_frame, known_names
+
+NamedColumns = list[tuple[str, Any]]
+
+
+@dataclass(frozen=True)
+class Predictors:
+    """The columns of several predictors. It is no sequence, so that nothing can take it for one column."""
+
+    columns: tuple[Any, ...]
+
+
+def default_predictor_names(count: int) -> tuple[str, ...]:
+    """Those of a matrix's columns."""
+    return tuple(f"x{j}" for j in range(count))
+
+
+def takes_one(what: str, count: int, advice: str = "") -> ValueError:
+    return ValueError(f"{what} takes one predictor, but x has {count}{advice and ': '}{advice}")
+
+
+def check_count(count: int, advice: str = "") -> None:
+    if not count:
+        raise ValueError("x is empty: name at least one predictor")
+    if count > MOST_PREDICTORS:
+        raise ValueError(f"x has {count:,} predictors, but fastols takes at most {MOST_PREDICTORS}{advice}")
+
+
+def _of_data_array(x: Any, y: Any) -> NamedColumns:
+    """Its predictors lie along the dimension that y lacks, or else along its second."""
+    own = [dim for dim in x.dims if dim not in getattr(y, "dims", x.dims[:1])]
+    if len(own) != 1:
+        raise ValueError(f"x has the dimensions {x.dims}: for one fit per slice, pass one of them as axis=")
+    (dim,) = own
+    check_count(x.sizes[dim])
+    names = map(str, x.indexes[dim]) if dim in x.indexes else default_predictor_names(x.sizes[dim])
+    return [(name, x.isel({dim: j}, drop=True)) for j, name in enumerate(names)]
+
+
+def _of_matrix(x: Any, count: int) -> NamedColumns:
+    check_count(
+        count, ". Each column is one, so pass separate arrays as a dict; for one fit per slice, say where the rows lie, "
+        "as in axis=0"
+    )  # fmt: skip
+    if is_on_gpu(x):
+        raise takes_one("fitting on a GPU", count)
+    if not isinstance(x, list | tuple):
+        return [(name, x[:, j]) for j, name in enumerate(default_predictor_names(count))]
+    if any(is_scalar(row) or len(row) != count for row in x):
+        raise ValueError(f"the rows of x differ in length: the first has {count} predictors")
+    return list(zip(default_predictor_names(count), map(list, zip(*x))))
+
+
+def is_wide(x: Any) -> bool:
+    """Whether this is a frame of several columns."""
+    return (is_frame(x) or (is_dask_frame(x) and x.ndim == 2)) and len(known_names(x)) != 1
+
+
+def frame_columns(frame: Any, positions: Sequence[int]) -> NamedColumns:
+    names = known_names(frame)
+    return [(str(names[j]), column_at(frame, j)) for j in positions]
+
+
+def matrix_columns(x: Any, y: Any) -> NamedColumns | None:
+    """The columns of a frame or a 2-D array, or None if x is neither or has only one."""
+    if is_wide(x):
+        count = len(known_names(x))
+        check_count(count, "; for one fit per column, pass axis=0")
+        return frame_columns(x, range(count))
+    if rank_of(x) != 2:
+        return None
+    count = len(x[0]) if isinstance(x, list | tuple) else x.shape[1]
+    if library_of(x) == "xarray":
+        return _of_data_array(x, y) if count > 1 or getattr(y, "dims", ()) == x.dims[1:] else None
+    return _of_matrix(x, count) if count > 1 else None
+
+
+def in_order(x: Any, data: Any, predictors: tuple[str, ...], surplus: bool = False) -> Any:
+    """x with its predictors in this order, if it names them all; with `surplus`, it may name others too."""
+    if isinstance(x, Mapping) or is_frame(x) or is_wide(x):
+        labels = list(x) if isinstance(x, Mapping) else known_names(x)
+    elif isinstance(x, list | tuple) and data is not None and len(x) <= MOST_PREDICTORS:
+        labels = list(x)
+    else:
+        return x
+    names = list(map(str, labels))
+    if any(names.count(name) != 1 for name in predictors) or not (surplus or len(names) == len(predictors)):
+        return x
+    positions = [names.index(name) for name in predictors]
+    if isinstance(x, Mapping):
+        return {labels[j]: x[labels[j]] for j in positions}
+    if isinstance(x, list | tuple):
+        return [labels[j] for j in positions]
+    return x if tuple(names) == predictors and is_wide(x) else dict(frame_columns(x, positions))
