@@ -16,6 +16,8 @@ from .._states.table import merge_by
 from . import decay, rolling, segment_tree
 from .several import decay as several_decay
 from .several import rolling as several_rolling
+from .several import window_sums
+from .times import IN_ORDER
 
 MOST_WINDOW_PREDICTORS = 8  # The stacks of states that a thread scans then take 4 MB.
 
@@ -58,18 +60,24 @@ def _build_tree(kind: SeveralPredictors, tree: NDArray) -> None:
     tree[0] = 0.0
 
 
-def several_kernels(scales: NDArray, outputs: int) -> Kernels:
-    """`scales` are those of `plane.make_reading`."""
+def several_kernels(scales: NDArray, outputs: int, by_sums: bool) -> Kernels:
+    """`scales` are those of `plane.make_reading`. `by_sums` says that `window_sums` can give all that is wanted."""
     kind = SeveralPredictors(scales.shape[1])
     variables = kind.count + 1
     carry_size = several_decay.carry_size(variables)
+
+    def roll(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) -> int:
+        numbers = np.arange(first, last)
+        if by_sums:
+            numbers = numbers[: window_sums.roll_by_sums(numbers, job, window, work, scales)]
+        return several_rolling.roll(numbers, job, window, work, scales) if len(numbers) else IN_ORDER
 
     def chain(opens_group: NDArray, carries: NDArray) -> None:
         several_decay.chain(opens_group, carries, variables, aligned(2 * WIDTH * carry_size))
 
     return Kernels(
-        roll=functools.partial(several_rolling.roll, scales=scales),
-        roll_work=several_rolling.work_floats(variables, outputs),
+        roll=roll,
+        roll_work=max(several_rolling.work_floats(variables, outputs), window_sums.work_floats(variables)),
         decay=functools.partial(several_decay.decay, scales=scales),
         decay_work=several_decay.work_floats(variables, outputs),
         carry_size=carry_size,

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._compile.decorators import inline, kernel
+from ..._compile.decorators import inline, kernel, routine
 from ..._compile.lane_arrays import LaneArray, as_floats, as_lanes
 from ..._compile.lanes import WIDTH, mask_of, repeat, where
-from ..._compile.memory import Pointer, address, advance, scratch
+from ..._compile.memory import Pointer, address, advance, lesser, out_of_line, scratch
 from ..._compile.structs import struct_at
 from ..._math.factor import add_point, clear, copy, gather_states, merge, state_size
 from ..._math.plane import make_reading
@@ -17,10 +17,9 @@ from ..._reduce.several.workspace import read_point
 from ..pivots import PLAN_WORK, Plan, ScanLengths, Slide, move_on, new_plan, plan_windows, scan_lengths
 from ..strips import BATCH_WORK, MOST_STEPS, Batch, assign_lanes, new_batch
 from ..times import IN_ORDER
-from .middles import middles_floats, put_middles
+from .middles import PIECES, merge_leaves, read_piece
 from .results import Results, keep_state, needs_own_rows, new_results, read_own_rows, results_floats
 from .rows import read_variables, rows_floats
-from .window_sums import answer_by_sums
 
 _STACK = MOST_STEPS + 2  # States.
 
@@ -28,29 +27,27 @@ _STACK = MOST_STEPS + 2  # States.
 class _Areas(NamedTuple):
     front: Pointer
     back: Pointer
-    middles: Pointer
     states: LaneArray  # Three, and then the two stacks.
+    plan: Pointer
 
 
 @inline
-def _areas(batch: Batch, variables: int) -> tuple[_Areas, Pointer]:
-    """And the memory for the plan."""
+def _areas(batch: Batch, variables: int) -> _Areas:
     front = advance(batch.rest, results_floats(variables, batch.job.output_count))
     back = advance(front, rows_floats(variables))
-    middles = advance(back, rows_floats(variables))
-    states = as_lanes(advance(middles, middles_floats(variables)))
-    return _Areas(front, back, middles, states), as_floats(advance(states, (3 + 2 * _STACK) * state_size(variables)))
+    states = as_lanes(advance(back, rows_floats(variables)))
+    return _Areas(front, back, states, as_floats(advance(states, (3 + 2 * _STACK) * state_size(variables))))
 
 
 def work_floats(variables: int, outputs: int) -> int:
-    rows = 2 * rows_floats(variables) + middles_floats(variables)
     states = (3 + 2 * _STACK) * WIDTH * state_size(variables)
-    return BATCH_WORK + results_floats(variables, outputs) + rows + states + PLAN_WORK
+    return BATCH_WORK + results_floats(variables, outputs) + 2 * rows_floats(variables) + states + PLAN_WORK
 
 
-@inline
+@routine
 def _add_row(state: LaneArray, rows: Pointer, step: int, variables: int, pivots: int, point: LaneArray) -> None:
     """Lanes that have reached a pivot start again."""
+    out_of_line()
     read_point(address(rows), variables, step, repeat(inf), point)
     add_point(state, point, variables)
     for field in range(state_size(variables) if pivots else 0):
@@ -66,7 +63,7 @@ def _gather_from(stack: LaneArray, steps: Pointer, size: int, out: LaneArray) ->
 
 
 @inline
-def _answer_by_states(
+def _scan(
     batch: Batch, plan: Plan, lengths: ScanLengths, timed: bool, tied: bool, areas: _Areas, results: Results
 ) -> None:
     variables = results.reading.variables
@@ -103,33 +100,33 @@ def _answer_by_states(
 
 @inline
 def _answer(batch: Batch, slide: Slide, plan: Plan, tied: bool, areas: _Areas, results: Results) -> None:
-    job = batch.job
     variables = results.reading.variables
+    middle = areas.states
+    spare = advance(middle, state_size(variables))
+    merge_leaves(batch, slide, plan, variables, spare, middle)
+    for piece in range(PIECES):
+        for step in range(read_piece(batch, slide, plan, piece, variables, areas.front)):
+            _add_row(middle, areas.front, step, variables, 0, spare)
     lengths = scan_lengths(batch, plan, tied)
-    put_middles(batch, slide, plan, variables, areas.middles, areas.states)
-    sums_may_do = slide.rows != 0 and job.intercept != 0 and not job.detailed
-    for attempt in range(0 if sums_may_do else 1, 2):  # The sums use up the rows that they are given.
-        read_variables(batch, variables, plan.fronts, lengths.steps, areas.front)
-        read_variables(batch, variables, plan.backs, lengths.back_steps, areas.back)
-        if not attempt and answer_by_sums(batch, plan, lengths, areas.front, areas.back, areas.states, results.reading):
-            return
-    _answer_by_states(batch, plan, lengths, not slide.rows, tied, areas, results)
+    read_variables(batch, variables, plan.fronts, lengths.steps, areas.front)
+    read_variables(batch, variables, plan.backs, lengths.back_steps, areas.back)
+    _scan(batch, plan, lengths, not slide.rows, tied, areas, results)
 
 
 @kernel
-def roll(first: int, last: int, job: NDArray, window: NDArray, work: NDArray, scales: NDArray) -> int:
-    """As `_windows.rolling.roll`. `scales` are those of `make_reading`."""
+def roll(numbers: NDArray, job: NDArray, window: NDArray, work: NDArray, scales: NDArray) -> int:
+    """As `_windows.rolling.roll`, for the batches with these numbers. `scales` are those of `make_reading`."""
     batch = new_batch(job, work)
     slide = struct_at(Slide, window, 0)
     results = new_results(batch, make_reading(scales, batch.job.intercept != 0, False))
-    areas, plan_memory = _areas(batch, results.reading.variables)
-    plan = new_plan(plan_memory)
+    areas = _areas(batch, results.reading.variables)
+    plan = new_plan(areas.plan)
     disorder = IN_ORDER
-    for number in range(first, last):
-        remaining = assign_lanes(batch, number)
+    for index in range(len(numbers)):
+        remaining = assign_lanes(batch, numbers[index])
         while remaining:
             row, tied = plan_windows(batch, slide, remaining, plan)
-            disorder = min(disorder, row)
+            disorder = lesser(disorder, row)
             if disorder != IN_ORDER:  # Later batches are only searched for an earlier row to report.
                 break
             _answer(batch, slide, plan, tied, areas, results)
