@@ -2,17 +2,19 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ._columns.options import Options
+from ._columns.predictors import in_order
 from ._columns.request import Request, weights_or_counts
+from ._columns.tables import is_frame
 from ._compile.pool import thread_count
 from ._math.finish import OK
-from ._math.state import State
+from ._math.state import WEIGHT, N, State
 from ._panel.driver import panel_model_of_table
 from ._reduce.plain import PLAIN_METADATA, fit_plain
 from ._results.errors import answered
@@ -21,10 +23,15 @@ from ._sources.backlog import Backlog, plain_form
 from ._sources.dispatch import open_source
 from ._sources.moments import table_from_moments
 from ._states.model import Model
+from ._states.planes import cross_products, scales_of, two_part_means
 from ._states.table import StateTable
 from ._storage import archive, pickles
 from ._storage import format as saved_format
 from ._types import Axis, ColumnLike, Data, DurationLike, Floats, Integers, NanPolicy
+
+
+def _as_sum(values: NDArray) -> Any:
+    return values if values.ndim else values.item()
 
 
 @pickles.public
@@ -84,6 +91,9 @@ class Accumulator:
         """
         if x is None:
             raise ValueError("x=None would count from 0 again in every chunk: pass each row's position as x")
+        known = self._backlog.queue.metadata
+        if known and known.predictors and (axis is None or not is_frame(x)):
+            x = in_order(x, data, known.names.predictors)
         if counts is not None:
             threads = thread_count(threads)
             source = open_source(Request(x, y, data, by, axis, weights_or_counts(weights, counts)))
@@ -246,49 +256,56 @@ class Accumulator:
         """The keys seen so far, as in `Fit.keys`."""
         return self._whole().public_keys()
 
-    def _sum(self, formula: Callable[[State], Any]) -> Any:
-        """`formula` of the states, with x in units of `per`."""
-        states, _, metadata = self._whole()
-        s = State(*np.moveaxis(states, -1, 0))
-        unit = self._options.unit(metadata.x_kind, metadata.calendar)
-        with np.errstate(all="ignore"):
-            value = formula(s._replace(x=s.x / unit, sxx=s.sxx / unit / unit, slope=s.slope * unit))
-        return value if value.ndim else value.item()
-
     @property
     def n(self) -> Integers:
         """The rows used."""
-        return self._sum(lambda s: s.n.astype(np.int64))
+        return _as_sum(self._whole().states[..., N].astype(np.int64))
 
     @property
     def sum_w(self) -> Floats:
         """Σw"""
-        return self._sum(lambda s: s.weight.copy())
+        return _as_sum(self._whole().states[..., WEIGHT].copy())
+
+    def _sum(self, variables: str) -> Any:
+        """Σw times one or two of x and y, with x in units of `per`. Each x of several adds an axis."""
+        states, _, metadata = self._whole()
+        if metadata.predictors:
+            units = scales_of(metadata, self._options)[0]
+        else:
+            units = np.array([self._options.unit(metadata.x_kind, metadata.calendar)])
+        units = np.append(units, 1.0)
+        with np.errstate(all="ignore"):
+            means = two_part_means(states)[0] / units
+            sums = states[..., WEIGHT, None] * means
+            if len(variables) == 2:
+                sums = cross_products(states) / units / units[:, None] + sums[..., None] * means[..., None, :]
+        places = {"x": slice(-1) if metadata.predictors else 0, "y": -1}
+        return _as_sum(sums[..., *(places[name] for name in variables)])
 
     @property
     def sum_x(self) -> Floats:
         """Σwx"""
-        return self._sum(lambda s: s.weight * s.x)
+        return self._sum("x")
 
     @property
     def sum_y(self) -> Floats:
         """Σwy"""
-        return self._sum(lambda s: s.weight * s.y)
+        return self._sum("y")
 
     @property
     def sum_xx(self) -> Floats:
-        """Σwx²"""
-        return self._sum(lambda s: s.sxx + s.weight * s.x * s.x)
+        """Σwx²; for several predictors, the matrix of their products."""
+        return self._sum("xx")
 
     @property
     def sum_xy(self) -> Floats:
         """Σwxy"""
-        return self._sum(lambda s: s.slope * s.sxx + s.weight * s.x * s.y)
+        return self._sum("xy")
 
     @property
     def sum_yy(self) -> Floats:
         """Σwy²"""
-        return self._sum(lambda s: s.rss + s.slope * s.sxx * s.slope + s.weight * s.y * s.y)
+        return self._sum("yy")
 
     def __repr__(self) -> str:
         n = np.asarray(self.n)

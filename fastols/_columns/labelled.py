@@ -109,7 +109,7 @@ def strip_labels(columns: list[Any], leading: list[Any], axis: Any) -> tuple[lis
         raise ValueError(f"these xarray inputs have different coordinates; align them first ({error})") from None
     dims = tuple(dict.fromkeys(dim for array in sorted(arrays, key=lambda a: -a.ndim) for dim in array.dims))
     if axis is None and len(dims) != 1:
-        raise ValueError(f"fastols fits one predictor; for one fit per slice, pass axis= one of {dims}")
+        raise ValueError(f"one fit takes one dimension; for one fit per slice, pass axis= one of {dims}")
     if isinstance(axis, bool | float) or axis not in (None, *dims, *range(-len(dims), len(dims))):
         raise ValueError(f"axis={axis!r} is none of the dimensions {dims}")
     fitted = axis if axis in dims else dims[axis or 0]

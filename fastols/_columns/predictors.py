@@ -25,7 +25,8 @@ def default_predictor_names(count: int) -> tuple[str, ...]:
 
 
 def takes_one(what: str, count: int, advice: str = "") -> ValueError:
-    return ValueError(f"{what} takes one predictor, but x has {count}{advice and ': '}{advice}")
+    found = f"x has {count}" if count > 1 else "x was given as a list or a dict"
+    return ValueError(f"{what} takes one predictor, but {found}{advice and ': '}{advice}")
 
 
 def check_count(count: int, advice: str = "") -> None:
@@ -47,10 +48,8 @@ def _of_data_array(x: Any, y: Any) -> NamedColumns:
 
 
 def _of_matrix(x: Any, count: int) -> NamedColumns:
-    check_count(
-        count, ". Each column is one, so pass separate arrays as a dict; for one fit per slice, say where the rows lie, "
-        "as in axis=0"
-    )  # fmt: skip
+    advice = "each column is one, so pass separate arrays as a dict; for one fit per slice, pass axis=, as in axis=0"
+    check_count(count, f": {advice}")
     if is_on_gpu(x):
         raise takes_one("fitting on a GPU", count)
     if not isinstance(x, list | tuple):

@@ -3,6 +3,7 @@
 import datetime
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._wording import option
 from .labelled import Dimensions, frame_dimensions, has_dimensions, strip_labels
 from .libraries import FRAME_LIBRARIES, is_lazy, is_scalar, library_of
 from .pairing import LABELLED_LIBRARIES, AxisLabels, holds_times, is_dask_frame, rank_of, shared_labels
+from .predictors import NamedColumns, Predictors, check_count, is_wide, matrix_columns
 from .tables import column_at, column_named, has_column, is_frame, is_table, known_names
 
 _LABEL_TYPES = (float, np.number, datetime.date, tuple)  # pandas takes these as column names too.
@@ -41,11 +43,18 @@ class Names(NamedTuple):
     named: bool = False  # Whether x and y came with their names.
     x_units: str | None = None  # From xarray's attributes.
     y_units: str | None = None
+    predictors: tuple[str, ...] = ()  # For several. `x` is then their sum, as a formula has it.
+    predictor_units: tuple[str | None, ...] = ()
 
     @property
     def xarray_dimensions(self) -> Dimensions | None:
         """The dimensions, if results are to be DataArrays."""
         return self.dimensions if self.dimensions and self.dimensions.from_xarray else None
+
+    @property
+    def x_roles(self) -> list[str]:
+        """The words for each predictor's column in messages."""
+        return [f"x {name!r}" for name in self.predictors] or ["x"]
 
     def swaps(self, other: "Names") -> bool:
         """Whether one's x is the other's y, and the reverse."""
@@ -55,7 +64,7 @@ class Names(NamedTuple):
 class Selection(NamedTuple):
     """A request's columns, each still in the user's own kind of array."""
 
-    x: Any
+    x: Any  # Several are `Predictors`.
     ys: list[Any]
     keys: list[Any]
     axis: int | None
@@ -63,6 +72,10 @@ class Selection(NamedTuple):
     on: Any
     names: Names
     labels: AxisLabels = {}
+
+    @property
+    def xs(self) -> tuple[Any, ...]:
+        return self.x.columns if isinstance(self.x, Predictors) else (self.x,)
 
 
 class KeyColumns(list):
@@ -138,7 +151,7 @@ def _resolve(data: Any, argument: Any) -> tuple[Any, str | None]:
     return column, name_of(column)
 
 
-def _is_name_list(argument: Any, data: Any) -> bool:
+def is_name_list(argument: Any, data: Any) -> bool:
     if not isinstance(argument, list | tuple) or data is None or not argument or _is_name(argument, data):
         return False
     if all(isinstance(name, str) for name in argument):
@@ -163,7 +176,7 @@ def key_arguments(by: Any, data: Any) -> list[Any]:
     # Without data, a list is one column, unless its items are columns themselves.
     several = not (is_scalar(by[0]) and is_scalar(by[-1]))
     several = several or any(type(key).__name__.endswith(("Grouper", "Expr")) for key in by[:8])
-    return list(by) if several or _is_name_list(by, data) else [by]
+    return list(by) if several or is_name_list(by, data) else [by]
 
 
 def default_key_names(count: int) -> tuple[str, ...]:
@@ -175,6 +188,27 @@ def _keys(by: Any, data: Any) -> tuple[list[Any], tuple[str, ...]]:
     found = [key if isinstance(key, _Named) else _resolve(data, key) for key in key_arguments(by, data)]
     names = [name or default for (_, name), default in zip(found, default_key_names(len(found)))]
     return [column for column, _ in found], tuple(names)
+
+
+def _predictors(request: Request, data: Any, splits: bool) -> NamedColumns:
+    """The columns of an x that holds several predictors; else none. `splits` lets a frame or a matrix be one."""
+    x = request.x
+    found: NamedColumns = []
+    if isinstance(x, Mapping) or is_name_list(x, data):
+        check_count(len(x))
+        pairs = x.items() if isinstance(x, Mapping) else zip(x, x)
+        found = [(str(name), _resolve(data, column)[0]) for name, column in pairs]
+    elif isinstance(x, list | tuple) and not x and data is not None:
+        check_count(0)
+    elif splits and request.axis is None and not _is_name(x, data):
+        found = matrix_columns(x.to_native() if library_of(x) == "narwhals" else x, request.y) or []
+    names = [name for name, _ in found]
+    for name, column in found:
+        if names.count(name) > 1:
+            raise ValueError(f"more than one predictor is named {name!r}")
+        if column is None:
+            raise ValueError(f"the predictor {name!r} is None: pass the rows' positions, as in np.arange(len(y))")
+    return found
 
 
 def with_table(request: Request) -> Request:
@@ -197,11 +231,13 @@ def _checked_table(data: Any) -> Any:
 
 
 def columns_of(selection: Selection) -> list[Any]:
-    return [selection.x, selection.weights, selection.on, *selection.ys, *selection.keys]
+    return [*selection.xs, selection.weights, selection.on, *selection.ys, *selection.keys]
 
 
 def with_columns(selection: Selection, columns: list[Any]) -> Selection:
-    x, weights, on, *rest = columns
+    predictors = len(selection.xs)
+    x = Predictors(tuple(columns[:predictors])) if isinstance(selection.x, Predictors) else columns[0]
+    weights, on, *rest = columns[predictors:]
     count = len(selection.ys)
     return selection._replace(x=x, weights=weights, on=on, ys=rest[:count], keys=rest[count:])
 
@@ -223,14 +259,11 @@ def _units(columns: list[Any]) -> str | None:
     return only if isinstance(only, str) and not others else None
 
 
-def _is_wide(column: Any) -> bool:
-    """Whether this is a frame of several columns."""
-    return (is_frame(column) or (is_dask_frame(column) and column.ndim == 2)) and len(known_names(column)) != 1
-
-
 def _without_xarray(selection: Selection) -> Selection:
     columns = columns_of(selection)
     names = selection.names._replace(x_units=_units([selection.x]), y_units=_units(selection.ys))
+    if names.predictors:
+        names = names._replace(predictor_units=tuple(_units([x]) for x in selection.xs))
     if not has_dimensions(columns):
         return selection._replace(names=names)
     columns, axis, dimensions, labels = strip_labels(columns, [*selection.ys, *columns], selection.axis)
@@ -244,13 +277,14 @@ def _without_xarray(selection: Selection) -> Selection:
 def _paired(selection: Selection) -> Selection:
     """With the labels that its columns share, once those are seen to agree."""
     x, ys, keys, axis, weights, on, names, known = selection
-    if axis is None and any(map(_is_wide, ys)):
+    if axis is None and any(map(is_wide, ys)):
         axis = 0
-    rank = max(1, *map(rank_of, [*ys, x, weights]))
+    rank = max(1, *map(rank_of, [*ys, *selection.xs, weights]))
     if not -rank <= (axis or 0) < rank:  # That is refused with the shapes.
         return selection
     position = (axis or 0) % rank
-    roles = [*(("y", y) for y in ys), ("x", x), ("weights", weights), ("on", on), *(("by", key) for key in keys)]
+    xs = zip(names.x_roles, selection.xs)
+    roles = [*(("y", y) for y in ys), *xs, ("weights", weights), ("on", on), *(("by", key) for key in keys)]
     labels = shared_labels(roles, position, rank, known)
     if x is None and position in labels and holds_times(labels[position]):
         raise ValueError(
@@ -258,7 +292,7 @@ def _paired(selection: Selection) -> Selection:
             "y.index.get_level_values(level) for a MultiIndex, or pd.to_datetime(y.columns) with axis=1"
         )
     if axis is not None and not names.dimensions:
-        longest = _longest_axes([*ys, x, weights], rank)
+        longest = _longest_axes([*ys, *selection.xs, weights], rank)
         series = {at: index for at, index in labels.items() if len(index) > 1 or longest[at] == 1}
         dimensions = frame_dimensions(series, position, rank, "column" if names.series else "series")
         names = names._replace(dimensions=dimensions)
@@ -276,28 +310,34 @@ def _longest_axes(columns: list[Any], rank: int) -> list[int]:
     return longest
 
 
-def select(request: Request, lazy: bool = False) -> Selection:
-    """Dask's columns are computed, unless they are to stay `lazy`."""
+def select(request: Request, lazy: bool = False, splits: bool = True) -> Selection:
+    """Dask's columns are computed, unless they are to stay `lazy`.
+
+    Unless it `splits`, a frame or a matrix as x is one predictor even without an axis.
+    """
     request = with_table(request)
     data = _checked_table(request.data)
-    if _is_name_list(request.x, data):
-        raise TypeError(
-            f"x names {len(request.x)} columns, but this fit takes one predictor: pass one name, not a list"
-        )
-    x, x_name = _resolve(data, request.x)
-    several = _is_name_list(request.y, data)
+    predictors = dict(_predictors(request, data, splits))
+    x, x_name = (
+        (Predictors(tuple(predictors.values())), " + ".join(predictors)) if predictors else _resolve(data, request.x)
+    )
+    several = is_name_list(request.y, data)
     ys, y_names = zip(*(_resolve(data, y) for y in (request.y if several else [request.y])))
     keys, key_names = _keys(request.by, data)
     weights, _ = _resolve(data, request.weights)
     on, _ = _resolve(data, request.on)
-    libraries = [library_of(value) for value in (data, *ys, *keys, x, weights, on) if value is not None]
+    libraries = [
+        library_of(value) for value in (data, *ys, *keys, x, *predictors.values(), weights, on) if value is not None
+    ]
     names = Names(
         x=x_name or "x",
         y="y" if several else y_names[0] or "y",
         keys=key_names,
         series=y_names if several else None,
         library=next((library for library in libraries if library in FRAME_LIBRARIES), None),
-        named=bool(x_name and y_names[0] and not several),
+        named=bool(x_name and y_names[0] and not several and not predictors),
+        predictors=tuple(predictors),
+        predictor_units=(None,) * len(predictors),
     )
     selection = Selection(x, list(ys), keys, request.axis, weights, on, names)
     is_labelled = not LABELLED_LIBRARIES.isdisjoint(libraries)

@@ -37,7 +37,7 @@ def line_up(shapes: dict[str, Shape], axis: int | None) -> Layout:
                 raise ValueError(f"{name} must be a column of values, found a single value")
             if shape[1:] not in ((), (1,)):
                 raise ValueError(
-                    f"{name} has shape {shape}, but fastols fits one predictor to one response. "
+                    f"{name} has shape {shape}, but one fit takes it as one column. "
                     "For one fit per slice, say where the rows lie, as in axis=0"
                 )
         if len({shape[0] for shape in shapes.values()}) > 1:

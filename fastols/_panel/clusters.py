@@ -9,6 +9,7 @@ where ē is the cell's mean residual, and x̄ the mean of its absorbed group, or
 of `_robust.scores`, so that the sums of their products are a `finish.Covariance`.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from .._states.model import Model
 from .._states.runs import for_each_row, run_bounds, run_sums
 from .._states.table import StateTable
 from .absorb import counted_groups, group_lines
+from .plane_scores import plane_scores
 
 
 class Clusters(NamedTuple):
@@ -29,7 +31,7 @@ class Clusters(NamedTuple):
 
     name: str
     bounds: NDArray
-    scores: list[NDArray]  # For the height, unless that is absorbed; and for the slope.
+    scores: list[NDArray]  # For the height, unless that is absorbed; and for each slope.
     occupied: NDArray  # Whether the cluster has a row that counts.
     nested: NDArray | bool  # For each fit: whether each of its absorbed groups lies in one cluster.
 
@@ -44,6 +46,8 @@ def scoring_lines(model: Model) -> NDArray:
 
 def _cell_scores(cells: NDArray, model: Model, bounds: NDArray) -> list[NDArray]:
     """The scores of each run of cells against one of the model's lines."""
+    if model.predictors:
+        return plane_scores(cells, model, bounds)
     cell = State(*np.moveaxis(cells, -1, 0))
     lines = np.moveaxis(for_each_row(scoring_lines(model), bounds), -1, 0)
     x, x_low, y, y_low, slope, per_sigma, per_height, per_spread = lines
@@ -55,6 +59,8 @@ def _cell_scores(cells: NDArray, model: Model, bounds: NDArray) -> list[NDArray]
 
 def _group_scores(groups: NDArray, model: Model, bounds: NDArray) -> list[NDArray]:
     """`_cell_scores` of whole absorbed groups, whose mean residual is 0."""
+    if model.predictors:
+        return plane_scores(groups, group_lines(model), np.arange(len(groups) + 1))[1:]
     group = State(*np.moveaxis(groups, -1, 0))
     *_, slope, per_sigma, _, per_spread = np.moveaxis(scoring_lines(model), -1, 0)
     slope, per_sigma, per_spread = (for_each_row(part, bounds) for part in (slope, per_sigma, per_spread))
@@ -100,19 +106,17 @@ def clustered(model: Model, clusters: Clusters) -> Model:
         return run_sums(values, clusters.bounds).reshape(-1)
 
     count = total(clusters.occupied)
-    coefficients = 1 + model.options.intercept
+    coefficients = model.coefficients
     free_rows = model.table.states[..., N].reshape(-1)
     rows = model.overrides["n"].reshape(-1) if model.absorbed else free_rows
     with np.errstate(all="ignore"):
         df = np.where(np.ravel(clusters.nested), rows, free_rows) - coefficients
         factor = count / (count - 1) * (rows - 1) / df
-        slope = clusters.scores[-1]
-        if model.absorbed:
-            covariances = absorbed_covariances(factor * total(slope * slope), count - 1)
-        else:
-            height = clusters.scores[0]
-            products = (height * height, height * slope, slope * slope)
-            covariances = np.array([*(factor * total(product) for product in products), count - 1])
+        pairs = itertools.combinations_with_replacement(clusters.scores, 2)
+        sums = np.array([factor * total(a * b) for a, b in pairs])
+        covariances = (
+            absorbed_covariances(sums, count - 1, model.slopes) if model.absorbed else np.array([*sums, count - 1])
+        )
     status = np.where((count == 1) & (free_rows >= coefficients), ONE_CLUSTER, OK)
     overrides: dict[str, NDArray] = {
         "n": rows.astype(np.int64).reshape(model.shape),
@@ -123,6 +127,6 @@ def clustered(model: Model, clusters: Clusters) -> Model:
     )
 
 
-def absorbed_covariances(slope: NDArray, df: NDArray) -> NDArray:
+def absorbed_covariances(of_slopes: NDArray, df: NDArray, slopes: int) -> NDArray:
     """A sandwich says nothing sound of one group's height, so that keeps its classical variance."""
-    return np.array([np.ones(len(df)), np.zeros(len(df)), slope, df])
+    return np.array([np.ones(len(df)), *np.zeros((slopes, len(df))), *of_slopes, df])

@@ -12,6 +12,7 @@ from .counts import as_repeated, refuse_fractions
 from .groups import grouped_states
 from .rows import Rows
 from .series import reduce_series
+from .several import driver as several
 
 _ORDINARY = Options()
 
@@ -21,7 +22,7 @@ def reduce(rows: Rows, threads: int, options: Options = _ORDINARY) -> StateTable
         assert rows.weights is not None
         refuse_fractions(rows.weights, threads)
     if options.y_alone:
-        found = [_states(rows._replace(x=y, ys=[y]), threads) for y in rows.ys]
+        found = [_states(rows.alone(y), threads) for y in rows.ys]
         states = [own for (own,), _ in found]
         keys = found[0][1]
     else:
@@ -31,17 +32,19 @@ def reduce(rows: Rows, threads: int, options: Options = _ORDINARY) -> StateTable
     totals = None
     if any(own[..., MISSING].any() for own in states):
         assert rows.weights is not None
-        (totals,), _ = _states(rows._replace(x=rows.weights, ys=[rows.weights]), threads)
+        (totals,), _ = _states(rows.alone(rows.weights), threads)
     return table_of([as_repeated(own, totals) for own in states], keys, rows.metadata._replace(weighted=False))
 
 
 def _states(rows: Rows, threads: int) -> tuple[list[NDArray], tuple[Labels, ...]]:
     """The states of each y, and their keys."""
     if rows.grouping:
-        states, used = grouped_states(rows, rows.grouping, threads)
+        walk = several.grouped_states if rows.metadata.predictors else grouped_states
+        states, used = walk(rows, rows.grouping, threads)
         return states, rows.grouping.labels(used)
     bounds = np.array([0, rows.length])
-    return [reduce_series((rows.x, y, rows.weights), bounds, None, threads)[0] for y in rows.ys], ()
+    along = several.series_states if rows.metadata.predictors else reduce_series
+    return [along((*rows.xs, y, rows.weights), bounds, None, threads)[0] for y in rows.ys], ()
 
 
 def table_of(states: list[NDArray], keys: tuple[Labels, ...], metadata: Metadata) -> StateTable:
@@ -49,6 +52,11 @@ def table_of(states: list[NDArray], keys: tuple[Labels, ...], metadata: Metadata
     table = np.stack(states, -2) if metadata.names.series else states[0]
     metadata = metadata._replace(key_families=tuple(labels.family() for labels in keys))
     has_rows = (table.size and table.flat[N]) or table[..., N].any()  # The first state nearly always tells.
-    if metadata.x_kind == "numbers" and not has_rows:
-        metadata = metadata._replace(x_kind=None)  # An empty list, or one of None, may stand for any kind.
-    return StateTable(table, keys, metadata)
+    return StateTable(table, keys, metadata if has_rows else _without_rows(metadata))
+
+
+def _without_rows(metadata: Metadata) -> Metadata:
+    """An empty list, or one of None, reads as numbers, but may stand for any kind."""
+    if metadata.predictors:
+        return metadata.with_predictors(map(_without_rows, metadata.predictors))
+    return metadata._replace(x_kind=None) if metadata.x_kind == "numbers" else metadata

@@ -3,6 +3,7 @@
 The states show whether there is such a row, so rows are searched only when an error will follow.
 """
 
+import itertools
 import math
 from math import inf
 
@@ -18,6 +19,7 @@ from .._compile.memory import lesser, scratch, start_of
 from .._math.state import INFINITE_ROW, MISSING, MISSING_ROW, NEGATIVE_WEIGHT, WEIGHT, has_fault, row_state
 from .._states.table import StateTable
 from .rows import Rows
+from .several import faults as several_faults
 
 Place = tuple[int, ...]  # A row, then its index along each dimension of the series.
 
@@ -56,9 +58,12 @@ def find_row(columns: NDArray, length: int, width: int, fault: int) -> tuple[int
 
 def first_place(rows: Rows, fault: int) -> Place | None:
     found = []
-    for y in rows.ys:
-        described = Described(rows.x, y, rows.weights)
-        found.append(find_row(described.words, rows.length, rows.width, fault))
+    if fault == INFINITE_ROW and len(rows.xs) > 1:  # It counts only in a row that no other predictor lacks.
+        found += [several_faults.first_infinity((*rows.xs, y, rows.weights)) for y in rows.ys]
+    else:
+        for x, y in itertools.product(rows.xs, rows.ys):
+            described = Described(x, y, rows.weights)
+            found.append(find_row(described.words, rows.length, rows.width, fault))
     row, series = min((place for place in found if place[0] >= 0), default=(-1, -1))
     return None if row < 0 else (row, *map(int, np.unravel_index(series, rows.layout.shape[1:])))
 

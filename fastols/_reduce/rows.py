@@ -16,7 +16,7 @@ from .._columns.stacking import as_floats
 from .._columns.values import Values
 from .._keys.grouping import Grouping, group
 from .._keys.levels import coded
-from .._states.metadata import Metadata
+from .._states.metadata import Metadata, about_predictor
 
 _BOOLEANS = Labels(np.array([False, True]))
 _KINDS = {"M": "dates", "m": "durations"}
@@ -25,12 +25,29 @@ _KINDS = {"M": "dates", "m": "durations"}
 class Rows(NamedTuple):
     """Every column has `layout.shape`."""
 
-    x: Column
+    xs: tuple[Column, ...]
     ys: list[Column]
     weights: Column | None
     grouping: Grouping | None
     layout: Layout
     metadata: Metadata
+
+    @property
+    def x(self) -> Column:
+        """The only predictor."""
+        (x,) = self.xs
+        return x
+
+    def alone(self, column: Column) -> "Rows":
+        """The same rows, with one column as both their only predictor and their only y."""
+        return self._replace(xs=(column,), ys=[column], metadata=Metadata(None, weighted=self.weights is not None))
+
+    @property
+    def times(self) -> list[Column]:
+        """The predictors that hold dates, or if none does, durations."""
+        kinds = [x.x_kind for x in self.metadata.each_x]
+        timed = self.metadata.x_kind in _KINDS.values()
+        return [x for x, kind in zip(self.xs, kinds) if timed and kind == self.metadata.x_kind]
 
     @property
     def length(self) -> int:
@@ -78,6 +95,29 @@ def predictor(value: Any, threads: int, levels: Labels | None = None) -> tuple[C
     return column, Metadata(_KINDS.get(column.dtype.kind, "numbers"), column.zone, calendar=column.calendar)
 
 
+def _epsilon(column: Column) -> float:
+    """Twice a float's spacing, as a column that was computed from others has been rounded a few times."""
+    return 2 * float(np.finfo(column.dtype).eps) if column.dtype.kind == "f" else 0.0
+
+
+def _predictors(selection: Selection, threads: int, known: Metadata | None) -> tuple[dict[str, Column], Metadata]:
+    """x's columns, each under the words for it in messages, and what they mean."""
+    names = selection.names.predictors
+    if selection.x is None:
+        return {}, Metadata()
+    if not names:
+        x, metadata = predictor(selection.x, threads, known and known.levels)
+        return {"x": x}, metadata
+    columns = []
+    meanings = []
+    for j, (name, value) in enumerate(zip(names, selection.xs)):
+        with about_predictor(name):
+            x, meaning = predictor(value, threads, known and known.predictors[j].levels)
+        columns.append(x)
+        meanings.append(meaning._replace(epsilon=_epsilon(x)))
+    return dict(zip(selection.names.x_roles, columns)), Metadata().with_predictors(meanings)
+
+
 def key_values(keys: list[Any], length: int, name: str = "by") -> list[Values]:
     columns = [as_keys(key) for key in keys]
     for column in columns:
@@ -94,14 +134,13 @@ def placed(column: Column, layout: Layout) -> Column:
     )
 
 
-def prepare(selection: Selection, threads: int, levels: Labels | None = None) -> Rows:
+def prepare(selection: Selection, threads: int, known: Metadata | None = None) -> Rows:
+    """Levels are coded as in `known`, the metadata of an existing fit."""
     names = selection.names
     labels = [f"y {name!r}" for name in names.series] if names.series else ["y"]
     columns = {label: numbers(y, label) for label, y in zip(labels, selection.ys)}
-    metadata = Metadata()
-    if selection.x is not None:
-        x, metadata = predictor(selection.x, threads, levels)
-        columns = {"x": x, **columns}
+    xs, metadata = _predictors(selection, threads, known)
+    columns = xs | columns
     if selection.weights is not None:
         columns["weights"] = numbers(selection.weights, "weights")
     layout = line_up({name: column.shape for name, column in columns.items()}, selection.axis)
@@ -115,4 +154,5 @@ def prepare(selection: Selection, threads: int, levels: Labels | None = None) ->
         series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
         names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
     )
-    return Rows(columns["x"], [columns[label] for label in labels], columns.get("weights"), grouping, layout, metadata)
+    predictors = tuple(columns[label] for label in xs or ["x"])
+    return Rows(predictors, [columns[label] for label in labels], columns.get("weights"), grouping, layout, metadata)

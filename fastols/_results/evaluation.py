@@ -99,7 +99,7 @@ def evaluate_plain(model: Model, which: int, x: Any, y: Any, critical: NDArray |
     states, _, metadata = model.table
     if type(x) is not ndarray or x.ndim != 1 or _ROWS_PER_VALUE * len(x) > plain.MOST_ROWS:
         return None
-    if states.ndim > 1 or metadata.x_kind != "numbers":
+    if states.ndim > 1 or metadata.x_kind != "numbers" or metadata.predictors:
         return None
     x_type = plain.TEMPLATES[x.dtype]
     y_type = plain.TEMPLATES[y.dtype] if type(y) is ndarray and y.shape == x.shape else 0

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from .._compile.pool import thread_count
 from .._math.finish import STATISTICS, TOO_FEW_ROWS
 from .._states.model import Model
 from .evaluation import statistics
-from .student import checked_level, critical_t, two_sided_p
+from .several import inference
+from .student import checked_level, critical_t, f_pvalue, two_sided_p
 
 FIELD_NAMES = (
     "slope", "intercept", "slope_stderr", "intercept_stderr", "slope_t", "intercept_t", "slope_pvalue",
@@ -16,8 +18,9 @@ FIELD_NAMES = (
     "syy", "status",
 )  # fmt: skip
 BOUNDS = ("slope_lower", "slope_upper", "intercept_lower", "intercept_upper")
-ON_REQUEST = (*BOUNDS, "slope_qvalue", "rho")  # Tables have these only if `stats` names them.
+ON_REQUEST = (*BOUNDS, "slope_qvalue", "rho", "f_pvalue")  # Tables have these only if `stats` names them.
 P_VALUES = {"slope_pvalue": "slope_t", "intercept_pvalue": "intercept_t"}
+PER_PREDICTOR = frozenset(["mean_x", "sxx", "sxy", *(name for name in (*FIELD_NAMES, *ON_REQUEST) if "slope" in name)])
 INTEGER_FIELDS = {"n": np.int64, "status": np.uint8}  # A status is its position in STATUSES.
 _HEADLINE = ("slope", "intercept", "r2")
 
@@ -28,6 +31,32 @@ def checked_names(stats: Iterable[str] | str, allowed: tuple[str, ...] = FIELD_N
         if name not in allowed:
             raise ValueError(f"unknown statistic {name!r}; choose from {', '.join(allowed)}")
     return names
+
+
+def usual_names(model: Model) -> tuple[str, ...]:
+    """The fields of a table that names none. With one predictor, F's p-value is the slope's."""
+    after_f = FIELD_NAMES.index("f") + 1
+    return (*FIELD_NAMES[:after_f], "f_pvalue", *FIELD_NAMES[after_f:]) if model.predictors else FIELD_NAMES
+
+
+def by_column(fields: dict[str, NDArray], predictors: tuple[str, ...]) -> dict[str, NDArray]:
+    """With several predictors, a field that has a value for each becomes a column for each, such as "slope_mkt"."""
+    columns: dict[str, NDArray] = {}
+    for field, values in fields.items():
+        if not predictors or field not in PER_PREDICTOR:
+            columns[field] = values
+            continue
+        for j, predictor in enumerate(predictors):
+            name = f"{field}_{predictor}"
+            while name in columns:  # The slope of "t_a" is not the t of "a".
+                name += "_"
+            columns[name] = values[..., j]
+    return columns
+
+
+def for_each_slope(values: NDArray, like: NDArray) -> NDArray:
+    """Values for each fit, repeated along any last axis that `like` has for several predictors."""
+    return values if np.shape(values) == like.shape else np.repeat(np.asarray(values)[..., None], like.shape[-1], -1)
 
 
 def _q_values(p: NDArray) -> NDArray:
@@ -41,7 +70,10 @@ def _q_values(p: NDArray) -> NDArray:
 
 
 class Fields(dict[str, NDArray]):
-    """A model's fields by name, each read-only and of the model's shape. `level` is that of the BOUNDS."""
+    """A model's fields by name, each read-only and of the model's shape. `level` is that of the BOUNDS.
+
+    With several predictors, those that are PER_PREDICTOR have one more axis.
+    """
 
     def __init__(self, model: Model, level: float = 0.95) -> None:
         self.model = model
@@ -70,22 +102,33 @@ class Fields(dict[str, NDArray]):
         for name in tests:
             needed |= {P_VALUES[name], "df"}
         wanted = [i for i, name in enumerate(STATISTICS) if name in needed and name not in self]
-        values = statistics(self.model, wanted) if wanted else np.zeros(0)
-        for position, i in enumerate(wanted):
-            self._keep(STATISTICS[i], values[position, ...])
+        for i, values in zip(wanted, self._statistics(wanted) if wanted else ()):
+            self._keep(STATISTICS[i], values)
         for name in tests:
-            self._keep(name, two_sided_p(self[P_VALUES[name]], self["df"]))
+            t = self[P_VALUES[name]]
+            self._keep(name, two_sided_p(t, for_each_slope(self["df"], t)))
         for name in lacking:
             if name in ON_REQUEST:
                 self._keep(name, np.asarray(self._on_request(name)))
 
+    def _statistics(self, wanted: list[int]) -> list[NDArray]:
+        if self.model.predictors:
+            return inference.statistics(self.model, wanted, thread_count(None))
+        values = statistics(self.model, wanted)
+        return [values[i, ...] for i in range(len(wanted))]
+
     def _on_request(self, name: str) -> NDArray:
+        if name == "f_pvalue":
+            return f_pvalue(self["f"], self.model.slopes, self["df"]) if self.model.predictors else self["slope_pvalue"]
+        if name == "slope_qvalue" and self.model.predictors:  # Each predictor's tests are a family of their own.
+            return np.stack([_q_values(self["slope_pvalue"][..., j]) for j in range(self.model.slopes)], -1)
         if name == "slope_qvalue":
             return _q_values(self["slope_pvalue"])
         if name == "rho":
             return self._rho()
         coefficient, _, end = name.partition("_")
-        margin = critical_t(self["df"], self.level) * self[f"{coefficient}_stderr"]
+        stderr = self[f"{coefficient}_stderr"]
+        margin = for_each_slope(critical_t(self["df"], self.level), stderr) * stderr
         return self[coefficient] - margin if end == "lower" else self[coefficient] + margin
 
     def _rho(self) -> NDArray:
@@ -94,7 +137,7 @@ class Fields(dict[str, NDArray]):
         if "rho" in self.model.overrides:
             return np.where(np.isnan(self["sigma"]), np.nan, self.model.overrides["rho"])
         # Pickles of 0.1.0 don't hold it, but their df is n(1 − ρ) / (1 + ρ) less the coefficients.
-        effective = self["df"] + 1 + self.model.options.intercept
+        effective = self["df"] + self.model.coefficients
         return (self["n"] - effective) / (self["n"] + effective)
 
     def writable(self, names: tuple[str, ...]) -> dict[str, NDArray]:

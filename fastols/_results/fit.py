@@ -10,7 +10,7 @@ from .._keys.lookup import key_positions
 from .._storage import pickles
 from .._types import Backend, Frame, XarrayDataset
 from . import frames, indexing, xarrays
-from .fields import FIELD_NAMES, ON_REQUEST, checked_names
+from .fields import FIELD_NAMES, ON_REQUEST, by_column, checked_names, usual_names
 from .fit_display import FitDisplay
 from .fit_fields import as_field
 from .fit_inference import FitInference
@@ -86,7 +86,7 @@ class Fit(FitInference, FitDisplay):
         return map(self.__getitem__, range(len(self)))
 
     def _chosen(self, stats: Iterable[str] | None, level: float, writable: bool = False) -> dict[str, NDArray]:
-        names = FIELD_NAMES if stats is None else checked_names(stats, (*FIELD_NAMES, *ON_REQUEST))
+        names = usual_names(self._model) if stats is None else checked_names(stats, (*FIELD_NAMES, *ON_REQUEST))
         fields = self._fields.at_level(level)
         if writable:
             return fields.writable(names)
@@ -111,7 +111,7 @@ class Fit(FitInference, FitDisplay):
         >>> fastols.fit([1, 2, 3], [3, 5, 7]).to_dict(["slope", "n"])
         {'slope': 2.0, 'n': 3}
         """
-        fields = self._chosen(stats, level)
+        fields = by_column(self._chosen(stats, level), self._model.predictors)
         if not self._model.shape:
             return {name: as_field(self._model.table, values, name) for name, values in fields.items()}
         keys = {name: labels.public() for name, labels in frames.label_columns(self._model.table, fields).items()}
@@ -149,7 +149,7 @@ class Fit(FitInference, FitDisplay):
         table = self._model.table
         library = frames.backend_name(backend or table.metadata.names.library)
         mutable = library == "pandas"
-        fields = self._chosen(stats, level, writable=mutable)
+        fields = by_column(self._chosen(stats, level, writable=mutable), self._model.predictors)
         return frames.make_frame(frames.label_columns(table, fields), fields, library, copy=not mutable)
 
     def to_xarray(self, stats: Iterable[str] | None = None, level: float = 0.95) -> XarrayDataset:

@@ -97,6 +97,7 @@ class FitDisplay(FitRows):
         """
         from .plots import plot_fit
 
+        self._model.require_one_predictor("plot", "use plot_residuals or plot_diagnostics")
         rows = self._plotted_rows(x, y, by, absorb, data, weights)
         weight = None if weights is None or rows.weights else float(self._weights(rows, weights, "a band"))
         return plot_fit(self._fields, rows, weight or None, ax, style)
@@ -112,7 +113,7 @@ class FitDisplay(FitRows):
         ax: "Axes | None" = None,
         **style: Any,
     ) -> "Axes":
-        """Draw the residuals against x with Matplotlib.
+        """Draw the residuals against x with Matplotlib; for several predictors, against the fitted values.
 
         Parameters
         ----------

@@ -7,13 +7,16 @@ import numpy as np
 
 from .._columns.libraries import library_of
 from .._columns.options import Options
+from .._compile.pool import thread_count
 from .._math.state import MISSING
 from .._panel.absorb import group_lines
+from .._states.metadata import Metadata
 from .._states.model import Model
 from .._states.table import StateTable
 from .._types import Floats, Integers, Strings
 from . import frames, xarrays
 from .fields import FIELD_NAMES, Fields
+from .several.inference import slope_covariances
 
 Value = TypeVar("Value")
 
@@ -61,9 +64,11 @@ def labelled(table: StateTable, values: Any, name: str | None = None, units: str
     """Values for each fit in the form of a field: a scalar for one fit, and a DataArray for many from xarray."""
     if not np.ndim(values):
         return values.item() if isinstance(values, np.ndarray | np.floating) else values
-    if not table.metadata.names.xarray_dimensions or values.shape != table.states.shape[:-1]:
+    shape = table.states.shape[:-1]
+    fits = values.shape[: len(shape)] if table.metadata.predictors or name == "cov" else values.shape
+    if not table.metadata.names.xarray_dimensions or not shape or fits != shape:
         return values
-    return xarrays.data_array(values, *xarrays.fit_dimensions(table, FIELD_NAMES), name, units)
+    return xarrays.data_array(values, *xarrays.field_dimensions(table, values.ndim, FIELD_NAMES), name, units)
 
 
 def as_field(table: StateTable, values: Any, name: str, options: Options | None = None) -> Any:
@@ -77,8 +82,15 @@ def as_field(table: StateTable, values: Any, name: str, options: Options | None 
     return labelled(table, values, name, options and xarrays.units_of(name, table.metadata, options))
 
 
+def _levels_of(x: Metadata) -> tuple[Any, ...] | None:
+    if x.levels is None:
+        return None
+    # `tolist` would turn nanoseconds into integers.
+    return tuple(x.levels.values if x.levels.values.dtype.kind in "mM" else x.levels.values.tolist())
+
+
 class FitFields(Immutable):
-    slope = Field[Floats]("The change in y for one unit of x.")
+    slope = Field[Floats]("The change in y for one unit of x. Several predictors add a last axis, here and below.")
     intercept = Field[Floats]("The line at x = 0; exactly 0 through the origin, and NaN if groups are absorbed.")
     slope_stderr = Field[Floats]("The slope's standard error.")
     intercept_stderr = Field[Floats]("The intercept's standard error.")
@@ -86,9 +98,10 @@ class FitFields(Immutable):
     intercept_t = Field[Floats]("The intercept over its standard error.")
     slope_pvalue = Field[Floats]("Two-sided, for a slope of 0.")
     intercept_pvalue = Field[Floats]("Two-sided, for an intercept of 0.")
-    f = Field[Floats]("The F statistic, on 1 and df degrees of freedom.")
+    f = Field[Floats]("The F statistic, on as many degrees of freedom as there are slopes, and df.")
+    f_pvalue = Field[Floats]("For all slopes being 0.")
     df = Field[Floats]("The degrees of freedom of tests and intervals.")
-    r = Field[Floats]("The correlation.")
+    r = Field[Floats]("The correlation; for several predictors, the multiple one.")
     r2 = Field[Floats]("The share of y's variation that the line explains; within the absorbed groups, if any.")
     adj_r2 = Field[Floats]("R², adjusted for the degrees of freedom.")
     rss = Field[Floats]("The residual sum of squares.")
@@ -133,13 +146,26 @@ class FitFields(Immutable):
         return self._model.table.public_keys()
 
     @Lazy
+    def predictors(self) -> tuple[str, ...]:
+        """The predictors' names, in the order of the slopes."""
+        return self._model.predictors or (self._model.table.metadata.names.x,)
+
+    @Lazy
+    def cov(self) -> Floats:
+        """The slopes' covariance matrix, on two last axes."""
+        model = self._model
+        if model.predictors:
+            values = slope_covariances(model, thread_count(None))
+        else:
+            with np.errstate(over="ignore"):
+                values = np.square(self._fields["slope_stderr"][..., None, None])
+        return as_field(model.table, values, "cov")
+
+    @Lazy
     def levels(self) -> tuple[Any, ...] | None:
-        """The two levels of x that are coded 0 and 1, or None."""
-        levels = self._model.table.metadata.levels
-        if levels is None:
-            return None
-        # `tolist` would turn nanoseconds into integers.
-        return tuple(levels.values if levels.values.dtype.kind in "mM" else levels.values.tolist())
+        """The two levels of x that are coded 0 and 1, or None. For several predictors, that for each."""
+        metadata = self._model.table.metadata
+        return tuple(map(_levels_of, metadata.predictors)) or _levels_of(metadata)
 
     @Lazy
     def rho(self) -> Floats | None:

@@ -11,8 +11,9 @@ from .._reduce.rows import real_array
 from .._types import Alternative, Floats
 from . import variance
 from .anova import Anova
-from .fields import FIELD_NAMES
+from .fields import FIELD_NAMES, for_each_slope
 from .fit_fields import FitFields
+from .several.new_predictors import by_name
 from .student import SIDES, critical_t, one_sided_p, two_sided_p
 from .xarrays import in_order_of
 
@@ -51,7 +52,7 @@ class FitInference(FitFields):
         t = critical_t(fields["df"], level)
 
         def around(name: str) -> tuple[Floats, Floats]:
-            margin = t * fields[f"{name}_stderr"]
+            margin = for_each_slope(t, fields[name]) * fields[f"{name}_stderr"]
             return self._labelled(fields[name] - margin, name), self._labelled(fields[name] + margin, name)
 
         return ConfidenceIntervals(around("slope"), around("intercept"))
@@ -83,15 +84,19 @@ class FitInference(FitFields):
         if intercept is not None and np.any(np.not_equal(slope, 0)):
             raise ValueError("test takes a slope or an intercept, not both")
         name, null = ("slope", slope) if intercept is None else ("intercept", intercept)
-        values = real_array(in_order_of(self._model.table, null, FIELD_NAMES), name)
-        try:
-            values = np.broadcast_to(values, self._model.shape)
-        except ValueError:
-            raise ValueError(f"{name} has shape {values.shape}, but the fits have {self._model.shape}") from None
         fields = self._fields
+        shape = fields[name].shape
+        axes = shape[len(self._model.shape) :]
+        if axes:
+            null = by_name(null, self._model.predictors, name)
+        values = real_array(in_order_of(self._model.table, null, FIELD_NAMES, axes), name)
+        try:
+            values = np.broadcast_to(values, shape)
+        except ValueError:
+            raise ValueError(f"{name} has shape {values.shape}, but the fits have {shape}") from None
         with np.errstate(all="ignore"):
             t = np.array((fields[name] - values) / fields[f"{name}_stderr"], order="C")
-        p = two_sided_p(t, fields["df"])
+        p = two_sided_p(t, for_each_slope(fields["df"], t))
         return TTest(self._labelled(t), self._labelled(one_sided_p(p, t, side) if side else p))
 
     def anova(self) -> Anova:

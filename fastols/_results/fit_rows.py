@@ -186,6 +186,7 @@ class FitRows(FitFields):
         return Influence(*(rows.in_units(None).shaped(values) for values in found))
 
     def _targets(self, y: Any, by: Any, absorb: Any, data: Any, weights: Any = None) -> Targets:
+        self._model.require_one_predictor("a crossing")
         if y is None:
             raise TypeError("a crossing needs a value of y, found None")
         column = None if is_scalar(y) and not isinstance(y, str) else y

@@ -130,8 +130,8 @@ def subset(model: Model, index: Any) -> Model:
     )
     if not model.covariances.size:
         return picked
-    per_fit = model.covariances.T.reshape(*model.shape, 4)
-    return picked._replace(covariances=per_fit[whole_fits].reshape(-1, 4).T)
+    per_fit = model.covariances.T.reshape(*model.shape, len(model.covariances))
+    return picked._replace(covariances=per_fit[whole_fits].reshape(-1, len(model.covariances)).T)
 
 
 def _like(part: Any, known: Labels) -> Labels | None:

@@ -75,9 +75,8 @@ def _refitted(model: Model, rows: NewRows, weights: NDArray, threads: int) -> Ne
     states = np.zeros(table.states.shape)
     for i, y in enumerate(rows.ys):
         own_weights = array_column(weights[..., i] if named else weights)
-        found = reduce(
-            Rows(placed(rows.x, layout), [placed(y, layout)], own_weights, grouping, layout, metadata), threads
-        )
+        xs = tuple(placed(x, layout) for x in rows.xs)
+        found = reduce(Rows(xs, [placed(y, layout)], own_weights, grouping, layout, metadata), threads)
         out = states[..., i, :] if named else states
         if grouping:
             lines = found.keys[0].values

@@ -12,6 +12,8 @@ _MOST_NAMES = 64  # A longer list is a column.
 
 
 def _replaced(argument: Any, replace: Callable[[Any], Any]) -> Any:
+    if isinstance(argument, dict):
+        return {name: replace(column) for name, column in argument.items()}
     if isinstance(argument, list | tuple):
         return type(argument)(map(replace, argument))
     return replace(argument)
@@ -56,7 +58,8 @@ def of_partitions(
     Else None, and also for x=None, which would count from 0 again in every partition.
     """
     x, y, *_ = arguments
-    if x is None or any(map(_is_in_memory, arguments)):
+    columns = [*x.values(), *arguments[1:]] if isinstance(x, dict) else arguments
+    if x is None or any(map(_is_in_memory, columns)):
         return None
     frames: list[Any] = []
 

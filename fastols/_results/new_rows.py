@@ -14,6 +14,7 @@ from .._columns.convert import as_column, as_keys, as_values
 from .._columns.labels import Labels, common_family, objects
 from .._columns.libraries import is_scalar, library_of
 from .._columns.pairing import rank_of
+from .._columns.predictors import takes_one
 from .._columns.request import Names, Request, Selection, select, with_table
 from .._columns.scalars import is_null, parsed_date, typed
 from .._columns.shapes import Layout, Shape, line_up
@@ -24,12 +25,14 @@ from .._keys.grouping import Grouping, group
 from .._keys.lookup import positions_among
 from .._math.state import empty_state
 from .._reduce.rows import key_values, numbers, predictor
-from .._states.metadata import Metadata, series_names
+from .._states.metadata import Metadata, about_predictor, series_names
 from .._states.model import Model
 from .._states.table import StateTable
 from .evaluate import FITTED
 from .evaluation import at_rows
 from .indexing import subset
+from .several import evaluation as several
+from .several.new_predictors import by_predictor
 from .xarrays import data_array, fit_dimensions
 
 
@@ -37,7 +40,7 @@ class NewRows(NamedTuple):
     """Rows at which to read a model. Results have `layout.shape` until `shaped` hands them back."""
 
     model: Model
-    x: Column
+    xs: tuple[Column, ...]
     ys: list[Column]
     groups: NDArray | None  # Each row's position among the fit's groups; -1 for an unseen key.
     layout: Layout
@@ -45,16 +48,27 @@ class NewRows(NamedTuple):
     selection: Selection
     weights: Column | None = None
 
+    @property
+    def x(self) -> Column:
+        """The only predictor."""
+        (x,) = self.xs
+        return x
+
+    def _at_rows(self, model: Model, which: int, y: Column | None, layout: Layout, critical: NDArray | None) -> NDArray:
+        if model.predictors:
+            return several.at_rows(model, which, self.xs, y, self.groups, layout, critical)
+        return at_rows(model, which, self.x, y, self.groups, layout, critical)
+
     def values(self, which: int, critical: NDArray | None = None) -> NDArray:
         """What `at_rows` gives, for every series."""
         names = self.model.table.metadata.names.series
         ys: list[Column | None] = [*self.ys] or [None] * (len(names) if names else 1)
         if not names:
-            return at_rows(self.model, which, self.x, ys[0], self.groups, self.layout, critical)
+            return self._at_rows(self.model, which, ys[0], self.layout, critical)
         layout, results = Layout(self.layout.shape[:-1], self.layout.axis), []
         for i, y in enumerate(ys):
             t = None if critical is None else critical[..., i]
-            results.append(at_rows(subset(self.model, (..., i)), which, self.x, y, self.groups, layout, t))
+            results.append(self._at_rows(subset(self.model, (..., i)), which, y, layout, t))
         return np.stack(results, -1)
 
     def floats(self, columns: list[Column], origin: float = 0.0) -> NDArray:
@@ -139,16 +153,22 @@ def _request(metadata: Metadata, x: Any, y: Any, by: Any, data: Any) -> tuple[Re
     names, table = metadata.names, data
     if by is not None and not names.keys:
         raise ValueError("this fit has no groups, so it takes no by=")
+    xs = by_predictor(x, y, data, names.predictors) if names.predictors else {names.x: x}
     if table is None:  # The coordinates of a labelled array can be named.
-        table = y if _is_labelled(y) else x if _is_labelled(x) and names.xarray_dimensions else None
+        table = next(filter(_is_labelled, [y, *xs.values()] if names.xarray_dimensions else [y]), None)
     if by is None and names.keys and table is not None and (data is not None or names.xarray_dimensions):
         by = list(names.keys)
     parts = list(by) if isinstance(by, tuple) and len(names.keys) > 1 else [by]
     named = data is not None or (table is not None and any(isinstance(p, str) and p in names.keys for p in parts))
-    one_x, one_y = _is_single(x, names.x, table), _is_single(y, names.y, table)
+    one_y = _is_single(y, names.y, table)
     one_key = by is not None and not named and all(map(is_scalar, parts))
-    x, y = _as_list(x) if one_x else x, _as_list(y) if one_y else y
-    singles = {name for name, single in (("x", one_x), ("y", one_y), ("by", one_key)) if single}
+    y = _as_list(y) if one_y else y
+    singles = {name for name, single in (("y", one_y), ("by", one_key)) if single}
+    for role, (name, value) in zip(names.x_roles, xs.items()):
+        if _is_single(value, name, table):
+            xs[name] = _as_list(value)
+            singles.add(role)
+    x = xs if names.predictors else xs[names.x]
     if one_key:
         by = tuple(map(_single_key, parts, itertools.cycle(metadata.key_families)))
     return Request(x, y, table, by), singles
@@ -157,26 +177,33 @@ def _request(metadata: Metadata, x: Any, y: Any, by: Any, data: Any) -> tuple[Re
 def _in_fits_order(metadata: Metadata, request: Request) -> Request:
     """With the fit's axis, and with the dimensions of xarray input in the fit's order."""
     fitted = metadata.names.xarray_dimensions
-    dims = list(dict.fromkeys(dim for value in request[:3] if _is_labelled(value) for dim in value.dims))
+    columns = [*(request.x.values() if metadata.predictors else [request.x]), request.y]
+    dims = list(dict.fromkeys(dim for value in (*columns, request.data) if _is_labelled(value) for dim in value.dims))
     if not dims:
-        has_series = any(rank_of(value) > 1 for value in request[:2] if not isinstance(value, list | tuple))
+        has_series = any(rank_of(value) > 1 for value in columns if not isinstance(value, list | tuple))
         return request._replace(axis=metadata.axis if has_series else None)
     if not fitted or not fitted.others:
         return request._replace(axis=-1 if metadata.axis is None or len(dims) == 1 else metadata.axis)
     free = [dim for dim in dims if dim not in fitted.others]
     name = free[0] if len(free) == 1 else fitted.axis
     order = [*fitted.others[: metadata.axis], name, *fitted.others[metadata.axis :]]
-    x, y, data = (v.transpose(*order, ..., missing_dims="ignore") if _is_labelled(v) else v for v in request[:3])
-    return request._replace(x=x, y=y, data=data, axis=name)
+    *xs, y, data = (
+        value.transpose(*order, ..., missing_dims="ignore") if _is_labelled(value) else value
+        for value in (*columns, request.data)
+    )
+    return request._replace(x=dict(zip(request.x, xs)) if metadata.predictors else xs[0], y=y, data=data, axis=name)
 
 
 def _check_labels(fitted: Names, given: Names) -> None:
+    if given.predictors and not fitted.predictors:
+        raise takes_one("this fit", len(given.predictors), "pass its column alone")
     if fitted.swaps(given):
         raise ValueError(f"this is a fit of {fitted.y!r} on {fitted.x!r}, but x and y are given the other way round")
     both_have_series = fitted.dimensions and given.dimensions and fitted.dimensions.others and given.dimensions.others
     if both_have_series and not fitted.dimensions.agrees_with(given.dimensions):  # type: ignore[union-attr, arg-type]
         raise ValueError("the new rows' column labels, dimensions or coordinates differ from the fit's")
-    for own, new in ((fitted.x_units, given.x_units), (fitted.y_units, given.y_units)):
+    units = [(fitted.x_units, given.x_units), (fitted.y_units, given.y_units)]
+    for own, new in (*units, *zip(fitted.predictor_units, given.predictor_units)):
         if own and new and own != new:
             raise ValueError(f"the fit's values are in {own!r}, but the new rows' are in {new!r}")
 
@@ -186,7 +213,7 @@ def selected(
 ) -> tuple[Selection, set[str]]:
     """The columns, checked against the fit's labels, and which of "x", "y" and "by" are single values."""
     request, singles = _request(metadata, x, y, by, data)
-    selection = select(_in_fits_order(metadata, request._replace(weights=weights)), lazy)
+    selection = select(_in_fits_order(metadata, request._replace(weights=weights)), lazy, splits=False)
     _check_labels(metadata.names, selection.names)
     fitted, given = metadata.names.keys, selection.names.keys
     if fitted != given and sorted(fitted) == sorted(set(given)):  # The same key columns, in another order.
@@ -242,6 +269,16 @@ def _new_x(x: Any, metadata: Metadata, threads: int) -> Column:
         own, new = metadata.calendar or "standard", found.calendar or "standard"
         raise ValueError(f"this fit's dates are in the {own} calendar, but the new x is in the {new} one")
     return column
+
+
+def _new_xs(selection: Selection, metadata: Metadata, threads: int) -> tuple[Column, ...]:
+    if not metadata.predictors:
+        return (_new_x(selection.x, metadata, threads),)
+    columns = []
+    for name, x, meaning in zip(metadata.names.predictors, selection.xs, metadata.predictors):
+        with about_predictor(name):
+            columns.append(_new_x(x, meaning, threads))
+    return tuple(columns)
 
 
 def _ys(selection: Selection, metadata: Metadata) -> list[Column]:
@@ -305,14 +342,15 @@ def rows_of(model: Model, selection: Selection, singles: set[str]) -> NewRows:
     threads = pool.thread_count(None)
     ys, grouping = _ys(selection, metadata), _grouping(selection.keys, threads)
     if selection.x is not None:
-        column = _new_x(selection.x, metadata, threads)
+        xs = _new_xs(selection, metadata, threads)
     elif grouping and "by" not in singles:
-        column = array_column(grouping.positions())
+        xs = (array_column(grouping.positions()),)
     elif ys and ys[0].shape:
-        column = positions(ys[0].shape[min(metadata.axis or 0, len(ys[0].shape) - 1)])
+        xs = (positions(ys[0].shape[min(metadata.axis or 0, len(ys[0].shape) - 1)]),)
     else:
         raise TypeError("x=None counts the rows of y, and there is none: pass the positions as x")
-    shapes = {"x": column.shape} | {f"y{i or ''}": y.shape for i, y in enumerate(ys)}
+    shapes = {role: x.shape for role, x in zip(metadata.names.x_roles, xs)}
+    shapes |= {f"y{i or ''}": y.shape for i, y in enumerate(ys)}
     shapes |= {"by": (grouping.length,)} if grouping else {}
     weights = None if selection.weights is None else numbers(selection.weights, "weights")
     shapes |= {"weights": weights.shape} if weights else {}
@@ -322,9 +360,9 @@ def rows_of(model: Model, selection: Selection, singles: set[str]) -> NewRows:
         if shapes or ys:
             raise ValueError("this fit has one line per group: say which group each row is in, with by=")
         every = np.arange(model.shape[0])
-        return NewRows(model, column, ys, every, layout_of({"x": every.shape}, metadata), model.shape, selection)
+        return NewRows(model, xs, ys, every, layout_of({"x": every.shape}, metadata), model.shape, selection)
     layout = layout_of(shapes or {"x": (1,)}, metadata)
     groups = _groups(grouping, selection.keys, keys) if grouping else None
     if groups is not None and "by" in singles:
         groups = groups.repeat(layout.shape[0])
-    return NewRows(model, column, ys, groups, layout, None if shapes else metadata.series_shape, selection, weights)
+    return NewRows(model, xs, ys, groups, layout, None if shapes else metadata.series_shape, selection, weights)

@@ -124,9 +124,13 @@ def points_of(model: Model, rows: NewRows) -> Points:
     """The rows as points. Values that lie close together and far from 0 count from the least of them."""
     layers, fits = _layers(_against_fits(model, rows))
     names = _shown_names(model.table.metadata.names, rows.selection.names)
-    points = Points(rows.floats([rows.x]).ravel(), rows.floats(rows.ys).ravel(), layers, fits, names)
+    if model.predictors:  # Their fitted values stand for them.
+        x, names = rows.values(evaluate.FITTED), names._replace(x="fitted values")
+    else:
+        x = rows.floats([rows.x])
+    points = Points(x.ravel(), rows.floats(rows.ys).ravel(), layers, fits, names)
     x_span, y_span = points.spans()
-    if _is_too_fine(x_span) and _vary(shifted := rows.floats([rows.x], x_span[0]).ravel()):
+    if not model.predictors and _is_too_fine(x_span) and _vary(shifted := rows.floats([rows.x], x_span[0]).ravel()):
         points = points._replace(x=shifted, x_origin=x_span[0])
     if _is_too_fine(y_span) and _vary(shifted := rows.floats(rows.ys, y_span[0]).ravel()):
         points = points._replace(y=shifted, y_origin=y_span[0])

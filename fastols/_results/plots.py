@@ -137,8 +137,9 @@ def _draw_rows(fields: Fields, points: Points, ax: Any, style: _Style) -> _Canva
     colours = layer_colours(len(points.fits), len(ax.lines))  # A second fit on one Axes takes the next colour.
     if style.colour is not None:
         colours[:-1] = [style.colour] * len(points.fits)
-    scale = _x_axis(ax, table.metadata, points)
-    draw_points(ax, _jittered(points, table.metadata), scale, colours, **style.points)
+    meaning = Metadata() if table.metadata.predictors else table.metadata
+    scale = _x_axis(ax, meaning, points)
+    draw_points(ax, _jittered(points, meaning), scale, colours, **style.points)
     if fields.model.shape:
         name_layers(ax, table, points, colours, **(_BESIDE if own_figure else {}))
     return _Canvas(ax, scale, colours)

@@ -14,6 +14,7 @@ from .evaluation import evaluate_plain
 from .lazy_arrays import of_blocks
 from .lazy_frames import of_partitions
 from .new_rows import rows_of, selected
+from .several.new_predictors import by_predictor
 
 
 def _at_columns(model: Model, which: int, critical: NDArray | None, x: Any, y: Any, by: Any, data: Any) -> Any:
@@ -36,6 +37,8 @@ def at_new_rows(model: Model, which: int, x: Any, y: Any, by: Any, data: Any, cr
         return values
     evaluate = functools.partial(_at_columns, model, which, critical)
     metadata = model.table.metadata
+    if model.predictors:
+        x = by_predictor(x, y, data, model.predictors)
     fits_a_frame = not metadata.axis and len(metadata.series_shape) <= 1  # Rows down, and series across.
     if fits_a_frame and "dask.dataframe" in sys.modules:
         values = of_partitions(evaluate, [x, y, by, data], series_labels(metadata), interval=critical is not None)

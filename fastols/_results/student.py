@@ -27,6 +27,12 @@ def two_sided_p(t: NDArray, df: NDArray, out: NDArray | None = None, threads: in
     return result
 
 
+def f_pvalue(f: NDArray, slopes: int, df: NDArray) -> NDArray:
+    from scipy.special import fdtrc
+
+    return np.asarray(fdtrc(slopes, df, f))
+
+
 def one_sided_p(two_sided: Any, t: Any, side: int) -> Any:
     return np.where(t * side > 0, two_sided / 2, 1 - two_sided / 2)
 

@@ -10,9 +10,10 @@ from .._columns.durations import SECOND
 from .._columns.labels import Labels
 from .._math.finish import STATUSES
 from .._math.state import MISSING, N
+from .._states.metadata import Metadata
 from .._states.model import Model
 from .._states.table import StateTable
-from .fields import Fields
+from .fields import Fields, by_column
 from .frames import label_columns
 from .indexing import subset
 from .text_tables import (
@@ -33,6 +34,7 @@ _EDGE_ROWS = 5  # A long table shows this many fits from each end.
 _KEY_WIDTH = 60
 _MOST_SERIES_NAMES = 4
 _TABLE_FIELDS = ("slope", "slope_stderr", "slope_pvalue", "intercept", "r2", "n", "status")
+_SEVERAL_TABLE_FIELDS = ("slope", "intercept", "f_pvalue", "r2", "n", "status")
 
 
 def response_name(table: StateTable) -> str:
@@ -74,16 +76,23 @@ def _absorbed_notes(model: Model) -> list[str]:
     return notes
 
 
+def _predictors(model: Model) -> list[tuple[str, Metadata]]:
+    """Each one's name, and what it means."""
+    metadata = model.table.metadata
+    return list(zip(model.predictors, metadata.predictors)) or [(metadata.names.x, metadata)]
+
+
 def _notes(fields: Fields) -> list[str]:
     model = fields.model
-    metadata = model.table.metadata
     notes = []
-    if metadata.x_kind in ("dates", "durations"):
-        origin = "; x = 0 is 1970-01-01 UTC" if metadata.x_kind == "dates" and not model.absorbed else ""
-        notes.append(f"The slope is per {printable((model.options.per or SECOND).text)}{origin}.")
-    if metadata.levels:
-        coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(metadata.levels.values))
-        notes.append(f"Levels of {printable(metadata.names.x)}: {coding}.")
+    for name, x in _predictors(model):
+        if x.x_kind in ("dates", "durations"):
+            slope, zero = (f"slope of {printable(name)}", printable(name)) if model.predictors else ("slope", "x")
+            origin = f"; {zero} = 0 is 1970-01-01 UTC" if x.x_kind == "dates" and not model.absorbed else ""
+            notes.append(f"The {slope} is per {printable((model.options.per or SECOND).text)}{origin}.")
+        if x.levels:
+            coding = ", ".join(f"{printable(level)} = {code}" for code, level in enumerate(x.levels.values))
+            notes.append(f"Levels of {printable(name)}: {coding}.")
     if model.absorbed:
         notes += _absorbed_notes(model)
     if model.cov_type != "classical":
@@ -92,17 +101,19 @@ def _notes(fields: Fields) -> list[str]:
     return notes + omission_note(int(model.table.states[..., MISSING].sum()), model.options.nan_policy)
 
 
+def _coefficient_row(label: str, fields: Fields, name: str, index: Any = ()) -> list[str]:
+    value, stderr, t, p = (fields[f"{name}{part}"][index] for part in ("", "_stderr", "_t", "_pvalue"))
+    return [label, number(value, 6), number(stderr, 5), number(t), p_value(p), stars(p)]
+
+
 def _coefficients(fields: Fields) -> Table:
     model = fields.model
-    metadata = model.table.metadata
-    second_level = "".join(f"[{level}]" for level in metadata.levels.values[1:]) if metadata.levels else ""
-    terms = {"intercept": "(Intercept)"} if model.options.intercept and not model.absorbed else {}
-    terms["slope"] = printable(metadata.names.x + second_level)
     table = [["", "Estimate", "Std. Error", "t value", "Pr(>|t|)", ""]]
-    for name, label in terms.items():
-        p = fields[f"{name}_pvalue"]
-        estimate = [number(fields[name], 6), number(fields[f"{name}_stderr"], 5)]
-        table.append([label, *estimate, number(fields[f"{name}_t"]), p_value(p), stars(p)])
+    if model.options.intercept and not model.absorbed:
+        table.append(_coefficient_row("(Intercept)", fields, "intercept"))
+    for j, (name, x) in enumerate(_predictors(model)):
+        second_level = "".join(f"[{level}]" for level in x.levels.values[1:]) if x.levels else ""
+        table.append(_coefficient_row(printable(name + second_level), fields, "slope", j if model.predictors else ()))
     return table
 
 
@@ -110,13 +121,13 @@ def _quality(fields: Fields) -> list[str]:
     model = fields.model
     status = STATUSES[fields["status"]]
     # Robust errors may change `df`, but not the residuals' own.
-    residual_df = model.table.states[N] - 1 - model.options.intercept if status == "ok" else math.nan
+    residual_df = model.table.states[N] - model.coefficients if status == "ok" else math.nan
     scope = "Within" if model.absorbed else "Multiple"
     lines = [
         f"Residual standard error: {number(fields['sigma'])} on {degrees(residual_df)} degrees of freedom",
         f"{scope} R-squared: {number(fields['r2'])},  Adjusted R-squared: {number(fields['adj_r2'])}",
-        f"F-statistic: {number(fields['f'])} on 1 and {degrees(fields['df'])} DF,  "
-        f"p-value: {p_value(fields['slope_pvalue'])}",
+        f"F-statistic: {number(fields['f'])} on {model.slopes} and {degrees(fields['df'])} DF,  "
+        f"p-value: {p_value(fields['f_pvalue'])}",
     ]
     return lines if status == "ok" else [*lines, f"No answer: {status}."]
 
@@ -135,7 +146,7 @@ def _cell(name: str, value: Any) -> str:
         return STATUSES[value]
     if name in ("n", "df", "df_model"):
         return degrees(value)
-    if name.endswith("pvalue"):
+    if name in ("pvalue", "slope_pvalue", "f_pvalue"):
         return p_value(value)
     return number(value, 6 if name in ("slope", "intercept") else 4)
 
@@ -188,24 +199,26 @@ def census(statuses: NDArray, noun: str) -> str:
     return f"{total}: {', '.join(f'{count:,} {status}' for status, count in zip(STATUSES, counts) if count)}."
 
 
-def _many_fits(fields: Fields, every_fit: bool) -> tuple[Table, list[str]]:
-    """The table, and the lines below it."""
+def _many_fits(fields: Fields, every_fit: bool) -> tuple[Table, int, list[str]]:
+    """The table, how many of its columns are labels, and the lines below it."""
     model = fields.model
     count = math.prod(model.shape)
     shown = np.arange(count) if every_fit else shown_positions(count)
     few = Fields(
         subset(model._replace(absorbed=None), np.unravel_index(shown, model.shape) if count else (slice(None),))
     )
-    table = overview(model.table, shown, {name: few[name] for name in _TABLE_FIELDS})
-    return table, [census(fields["status"], "fit"), *_notes(fields)]
+    values = {name: few[name] for name in (_SEVERAL_TABLE_FIELDS if model.predictors else _TABLE_FIELDS)}
+    values = {printable(name): column for name, column in by_column(values, model.predictors).items()}
+    table = overview(model.table, shown, values)
+    return table, len(table[0]) - len(values), [census(fields["status"], "fit"), *_notes(fields)]
 
 
 def text(fields: Fields, residuals: Any = None, every_fit: bool = False) -> Summary:
     """A long table shows only its ends, unless `every_fit` is set; that leaves out the HTML."""
     model = fields.model
     if model.shape:
-        table, footer = _many_fits(fields, every_fit)
-        body = aligned(table, len(table[0]) - len(_TABLE_FIELDS))
+        table, labels, footer = _many_fits(fields, every_fit)
+        body = aligned(table, labels)
     else:
         table = _coefficients(fields)
         footer = [*_quality(fields), *_notes(fields)]
@@ -227,7 +240,8 @@ def one_line(fields: Fields) -> str:
     model = fields.model
     if model.shape:
         return f"Fit({title(model)}: {how_many(model.shape, 'fit')})"
-    parts = [f"{name}={number(fields[name], 6)}" for name in ("slope", "intercept", "r2")]
+    headline = by_column({name: fields[name] for name in ("slope", "intercept", "r2")}, model.predictors)
+    parts = [f"{printable(name)}={number(value, 6)}" for name, value in headline.items()]
     parts.append(f"n={fields['n']}")
     if fields["status"]:
         parts.append(f"status={STATUSES[fields['status']]!r}")

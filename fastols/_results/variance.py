@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from .._columns.options import Options
 from .._math import finish
-from .._math.state import MISSING, State
+from .._math.plane_statistics import EFFECTS
+from .._math.state import FIELDS, MISSING, N, State
 from .._sources.source import Source
+from .._states import planes
 from .._states.model import CLASSICAL, Model
 from .._states.runs import merged_runs, run_bounds, run_sums, run_table
 from .._states.table import StateTable
@@ -17,6 +19,7 @@ from . import summary
 from .anova import Anova, Wording
 from .evaluation import line_sums
 from .fields import Fields
+from .several import variance as several
 from .text_tables import printable
 
 Columns = dict[str, NDArray]
@@ -76,11 +79,25 @@ def _notes(model: Model) -> list[str]:
 
 def anova_of_fit(model: Model) -> Anova:
     fields = Fields(model._replace(covariances=CLASSICAL))
-    sxx, slope, _ = line_sums(model)
     with np.errstate(all="ignore"):
-        explained = slope * sxx * slope
-    columns = _columns(explained, np.ones(model.shape), fields["rss"], fields["df"], fields["n"], fields["status"])
+        if model.predictors:
+            explained = np.square(planes.statistics(model, [EFFECTS])[0]).sum(-1)
+        else:
+            sxx, slope, _ = line_sums(model)
+            explained = slope * sxx * slope
+    slopes = np.full(model.shape, float(model.slopes))
+    columns = _columns(explained, slopes, fields["rss"], fields["df"], fields["n"], fields["status"])
     return Anova(columns, model.table, Wording(summary.title(model), model.table.metadata.names.x, _notes(model)))
+
+
+def _about_centres(model: Model, threads: int) -> NDArray:
+    """The states with their sums about their lines' centres, and their means set to 0."""
+    if model.predictors:
+        return several.about_centres(model, threads)
+    states = _only(model.table.states, ())
+    group = _unpacked(states)
+    group.sxx[...], group.slope[...], group.rss[...] = line_sums(model)
+    return states
 
 
 def anova_of_slopes(model: Model, threads: int) -> Anova:
@@ -88,32 +105,35 @@ def anova_of_slopes(model: Model, threads: int) -> Anova:
     table = model.table
     if not table.keys:
         raise ValueError("compare_slopes compares groups, and this fit has none: pass by= to fit")
-    sxx, slope, group_rss = line_sums(model)
-    slopes_alone = _only(table.states, ())
-    group = _unpacked(slopes_alone)
-    group.sxx[...] = sxx
-    group.slope[...] = slope
+    slopes_alone = _about_centres(model, threads)
+    group_rss = slopes_alone[..., -1].copy()  # In either kind of state, the RSS comes last.
+    slopes_alone[..., -1] = 0.0
     # Merged without their means and residuals, the states' RSS is Σ Sxx_g·(b_g − b)².
     bounds = np.array([0, len(slopes_alone)])
     merged = merged_runs(slopes_alone, bounds, table.metadata.state_kind, threads)
-    pooled = _unpacked(merged[0])
+    pooled = _unpacked(merged[0][..., [*range(FIELDS - 1), -1]])  # Only its counts, weight and RSS are read.
     with np.errstate(all="ignore"):
-        slope_count = (sxx > 0).sum(axis=0)
-        intercept_count = (group.n > 0).sum(axis=0) * model.options.intercept
+        ranks, uncertain = several.ranks(slopes_alone)
+        slope_count = ranks.sum(axis=0)
+        df_model = slope_count - np.maximum(several.ranks(merged[0])[0], 1.0)
+        intercept_count = (slopes_alone[..., N] > 0).sum(axis=0) * model.options.intercept
         df = pooled.n - slope_count - intercept_count
         rss = group_rss.sum(axis=0)
-        status = _status(pooled, rss + pooled.rss, slope_count - 1, df, model.options.nan_policy)
-    any_out_of_range = (Fields(model)["status"] == finish.OUT_OF_RANGE).any(axis=0)
-    status = np.where(any_out_of_range & (status == finish.OK), finish.OUT_OF_RANGE, status)
+        status = _status(pooled, rss + pooled.rss, df_model, df, model.options.nan_policy)
+    statuses = np.where(uncertain, finish.COLLINEAR, Fields(model)["status"])
+    for fault in (finish.OUT_OF_RANGE, finish.COLLINEAR):
+        status = np.where((statuses == fault).any(axis=0) & (status == finish.OK), fault, status)
     reasons = {
+        finish.COLLINEAR: "the predictors are collinear in some group, so its slopes are not determined: leave it out",
         finish.CONSTANT_X: "fewer than two groups have a slope, so there are none to compare",
         finish.TOO_FEW_ROWS: "too few rows: every group's line fits exactly, which leaves no degrees of freedom",
     }
     _raise_for_one(status, reasons, Source())
     rows = model.overrides["n"].sum(axis=0) if "n" in model.overrides else pooled.n
-    term = ":".join([table.metadata.names.x, *table.metadata.names.keys])
+    x = table.metadata.names.x
+    term = ":".join([f"({x})" if model.slopes > 1 else x, *table.metadata.names.keys])
     return Anova(
-        _columns(pooled.rss, slope_count - 1.0, rss, df, rows, status),
+        _columns(pooled.rss, df_model, rss, df, rows, status),
         run_table(table, 0, bounds, merged),
         Wording(f"equal slopes in {summary.title(model)}", term, _notes(model)),
     )

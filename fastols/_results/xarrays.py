@@ -39,6 +39,8 @@ def units_of(field: str | None, metadata: Metadata, options: Options) -> str | N
     """A field's unit, such as "K / decade", if the input gave those that it is made of."""
     y_power, x_power = _POWERS.get(field or "", (0, 0))
     x, y = metadata.names.x_units, metadata.names.y_units
+    if metadata.predictors and x_power:  # Each has its own.
+        return None
     if metadata.x_kind in ("dates", "durations") and (x or y):
         x = (options.per or SECOND).text
     if metadata.x_kind == "levels":
@@ -100,7 +102,7 @@ def data_array(
 
 
 def dataset(fields: dict[str, NDArray], table: StateTable, options: Options, taken: Any = ()) -> Any:
-    dims, coordinates = fit_dimensions(table, taken)
+    dims, coordinates = field_dimensions(table, max((values.ndim for values in fields.values()), default=0), taken)
     labels = tuple(dict.fromkeys([*dims, *coordinates]))
     name_of = dict(zip(labels, unique_names(labels, fields)))
 
@@ -111,7 +113,7 @@ def dataset(fields: dict[str, NDArray], table: StateTable, options: Options, tak
     for name, values in fields.items():
         units = units_of(name, table.metadata, options)
         values = status_names(values) if name == "status" else _own(values)
-        variables[name] = renamed(dims), values, {"units": units} if units else {}
+        variables[name] = renamed(dims[: values.ndim]), values, {"units": units} if units else {}
     coordinates = {
         name_of[n]: c._replace(dims=renamed(c.dims), levels=renamed(c.levels)) for n, c in coordinates.items()
     }
@@ -135,12 +137,23 @@ def fit_dimensions(table: StateTable, taken: Any = ()) -> tuple[tuple[str, ...],
     return dims, coordinates
 
 
-def in_order_of(table: StateTable, value: Any, taken: Any) -> Any:
-    """Labelled values for each fit, lined up with the fits. Anything else is left as it is."""
-    names = table.metadata.names
-    if not (names.dimensions or names.series) or library_of(value) not in ("xarray", *FRAME_LIBRARIES):
-        return value
+def field_dimensions(table: StateTable, rank: int, taken: Any = ()) -> tuple[tuple[str, ...], Coordinates]:
+    """The `fit_dimensions`, and then as many of predictors as a field of this rank has."""
     dims, coordinates = fit_dimensions(table, taken)
+    names = table.metadata.names
+    for dim in unique_names(("predictor", "other_predictor")[: max(rank - len(dims), 0)], {*dims, *coordinates}):
+        dims = (*dims, dim)
+        coordinates[dim] = Coordinate((dim,), np.array(names.predictors or [names.x]), {})
+    return dims, coordinates
+
+
+def in_order_of(table: StateTable, value: Any, taken: Any, axes: tuple[int, ...] = ()) -> Any:
+    """Labelled values for each fit, and along any `axes` of predictors, lined up with the fits. Others are kept."""
+    names = table.metadata.names
+    if not (names.dimensions or names.series or axes) or library_of(value) not in ("xarray", *FRAME_LIBRARIES):
+        return value
+    shape = (*table.states.shape[:-1], *axes)
+    dims, coordinates = field_dimensions(table, len(shape), taken)
     if library_of(value) != "xarray":
         for dim, index in zip(dims[::-1], indexes_of(value)[::-1]):
             if index is None or dim not in coordinates:
@@ -150,7 +163,7 @@ def in_order_of(table: StateTable, value: Any, taken: Any) -> Any:
             if not same_labels(labels, coordinates[dim].values):
                 raise ValueError(f"y's labels differ from the fit's along {dim!r}: align them, or pass .to_numpy()")
         return value
-    fits = data_array(np.zeros(table.states.shape[:-1]), dims, coordinates)
+    fits = data_array(np.zeros(shape), dims, coordinates)
     if not set(value.dims) <= set(fits.dims):
         raise ValueError(f"y has the dimensions {value.dims}, but the fits have {fits.dims}")
     aligned, _ = require("xarray", "crossing()").align(value, fits, join="exact")

@@ -20,12 +20,14 @@ from .._math.state import N
 from .._reduce.across import band_count
 from .._reduce.groups import row_parts
 from .._reduce.rows import Rows, prepare
-from .._reduce.series import Triple, chunked, suits_across
+from .._reduce.series import Columns, chunked, suits_across
 from .._sources.source import Source
+from .._states.metadata import Metadata
 from .._states.model import Model
+from .._states.planes import Planes
 from .._wording import option
-from . import scores, scores_across
-from .hac_sums import EDGES_PER_LAG, ROWS, SUMS, join_records
+from . import scores, scores_across, scores_several
+from .hac_sums import EDGES_PER_LAG, SUMS, join_records, record_size, rows_at
 from .order import are_monotone, in_order
 from .rereading import OTHER_ROWS, Reread, check_same_rows, joined_rereads, reread
 from .scores import Method, Scoring, Segments
@@ -91,28 +93,29 @@ class _Target(NamedTuple):
     lines: NDArray
     shape: tuple[int, ...]
     keys: tuple[Labels, ...]
-    levels: Labels | None
+    metadata: Metadata
     robust: Robust
     dated: bool  # Whether the order of the dates in x must be checked.
 
+    @property
+    def scores(self) -> int:
+        """Each row has one for the height, and one for each slope."""
+        return 1 + (len(self.metadata.predictors) or 1)
 
-def _record_size(lags: int) -> int:
-    return SUMS + EDGES_PER_LAG * lags
 
-
-def _appended(records: NDArray, targets: NDArray, count: int) -> NDArray:
+def _appended(records: NDArray, targets: NDArray, count: int, scores: int) -> NDArray:
     out = np.zeros((count, records.shape[-1]))
-    join_records(np.ascontiguousarray(records).reshape(-1, out.shape[1]), targets.ravel(), out)
+    join_records(np.ascontiguousarray(records).reshape(-1, out.shape[1]), targets.ravel(), out, scores)
     return out
 
 
-def _joined(*parts: Scores) -> Scores:
+def _joined(scores: int, *parts: Scores) -> Scores:
     fits, targets = np.unique(np.concatenate([part.fits for part in parts]), return_inverse=True)
-    return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits)))
+    return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits), scores))
 
 
 def _by_segment(
-    columns: Triple, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
+    columns: Columns, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
     """Records for `fits`, which has a row for each segment of the rows and a column for each series."""
     lags = target.robust.lags
@@ -120,10 +123,10 @@ def _by_segment(
     length = columns[0].shape[0]
     cuts, owners = chunked(bounds) if length > CHUNK else (bounds, bounds)
     # Threads share a long segment in chunks, unless the edges that join them would outweigh the rows.
-    split = len(cuts) > len(bounds) and len(cuts) * _record_size(lags) <= length
+    split = len(cuts) > len(bounds) and len(cuts) * record_size(lags, target.scores) <= length
     slots = np.arange(fits.size).reshape(fits.shape).repeat(np.diff(owners), 0) if split else None
     cuts, lines_of = (bounds, fits) if slots is None else (cuts, fits.take(slots))
-    out = np.zeros((*lines_of.shape, _record_size(lags if split or not whole else 0)))
+    out = np.zeros((*lines_of.shape, record_size(lags if split or not whole else 0, target.scores)))
     described.keep(order)
     segments = Segments(cuts, 0 if order is None else address_of(order), lines_of)
     run = columns[0].shape[-1]
@@ -138,15 +141,22 @@ def _by_segment(
         scoring = Scoring(described.words, target.lines, target.robust.method)
         scores_across.score_across(first, last, scoring, segments, scores_across.Tiling(run, tiles, eights), out)
 
-    if out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and suits_across(columns, len(fits), order):
+    def along_several(first: int, last: int) -> None:
+        memory = aligned(scores_several.memory_floats(target.scores, length, target.lines.shape[1], lags), np.zeros)
+        scoring = Scoring(described.words, target.lines, target.robust.method)
+        scores_several.score_along(first, last, scoring, segments, memory, out)
+
+    if target.metadata.predictors:
+        pool.run_ranges(along_several, lines_of.size, work * target.scores**2, threads)
+    elif out.shape[-1] == SUMS and lags <= scores_across.MOST_LAGS and suits_across(columns, len(fits), order):
         pool.run_ranges(across, band_count(lines_of.size, run), work, threads)
     else:
         pool.run_ranges(along, lines_of.size, work, threads)
-    return out.reshape(-1, out.shape[-1]) if slots is None else _appended(out, slots, fits.size)
+    return out.reshape(-1, out.shape[-1]) if slots is None else _appended(out, slots, fits.size, target.scores)
 
 
 def _by_code(
-    columns: Triple, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, whole: bool, threads: int
+    columns: Columns, grouping: Grouping, used: NDArray, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
     """Records for the `used` codes, from rows taken as they come. Each part of the rows has a table of its own."""
     lags = target.robust.lags
@@ -154,7 +164,7 @@ def _by_code(
     skipped = RUNNING if lags else 0
     lines = np.zeros((grouping.slots, scores.LINE))
     lines[used] = target.lines.take(fits, 0)
-    size = skipped + _record_size(lags)
+    size = skipped + record_size(lags, target.scores)
     cuts = row_parts(grouping.length, grouping.slots * size // 8)
     if len(cuts) == 2:  # A second table pays for itself much sooner than further ones.
         cuts = row_parts(grouping.length, max(grouping.slots * size // 32, grouping.length // 96))
@@ -169,7 +179,7 @@ def _by_code(
     tables = pool.run(task, len(cuts) - 1, threads)
     if len(tables) == 1:
         return tables[0]
-    return _appended(np.array(tables), np.tile(np.arange(len(used)), len(tables)), len(used))
+    return _appended(np.array(tables), np.tile(np.arange(len(used)), len(tables)), len(used), target.scores)
 
 
 def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDArray | None, NDArray | None, NDArray]:
@@ -177,7 +187,7 @@ def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDAr
     if runs := grouping.runs():
         return None, *runs
     # Sorting the rows is slower than keeping each group's last scores, but takes only one index per row.
-    if rows.width == 1 and grouping.slots * EDGES_PER_LAG * lags <= rows.length:
+    if rows.width == 1 and not rows.metadata.predictors and grouping.slots * EDGES_PER_LAG * lags <= rows.length:
         return None, None, grouping.occurring()
     return grouping.sort()
 
@@ -200,7 +210,7 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
         fits = groups[:, None, None] * math.prod(series_shape) + series
     parts = []
     for i, y in enumerate(rows.ys):
-        columns, own = (rows.x, y, rows.weights), np.ascontiguousarray(fits[..., i])
+        columns, own = (*rows.xs, y, rows.weights), np.ascontiguousarray(fits[..., i])
         if bounds is not None:
             parts.append(Scores(own.ravel(), _by_segment(columns, bounds, order, own, target, whole, threads)))
         elif grouping:
@@ -209,19 +219,19 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
 
 
 def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> tuple[Scores, Reread]:
-    rows = prepare(select(request), threads, target.levels)
+    rows = prepare(select(request), threads, target.metadata)
     again = reread(rows, region, target.shape, target.keys, target.dated, target.robust.counted, threads)
     return _score(target, rows, region, False, threads), again
 
 
-def _joined_chunks(earlier: tuple[Scores, Reread], later: tuple[Scores, Reread]) -> tuple[Scores, Reread]:
-    return _joined(earlier[0], later[0]), joined_rereads(earlier[1], later[1])
+def _joined_chunks(scores: int, earlier: tuple[Scores, Reread], later: tuple[Scores, Reread]) -> tuple[Scores, Reread]:
+    return _joined(scores, earlier[0], later[0]), joined_rereads(earlier[1], later[1])
 
 
 def with_score_sums(model: Model, sums: NDArray, robust: Robust) -> Model:
     """The model with the errors that its fits' `score_sums` give."""
     free_rows = model.table.states[..., N].reshape(-1)
-    df = free_rows - 1 - model.options.intercept
+    df = free_rows - model.coefficients
     n = model.overrides["n"].reshape(-1) if model.absorbed else free_rows
     with np.errstate(all="ignore"):
         sums = sums / (robust.lags + 1) * (n / df if robust.cov_type == "HC1" else 1)
@@ -231,7 +241,8 @@ def with_score_sums(model: Model, sums: NDArray, robust: Robust) -> Model:
         rho = np.fmax(sums[0] / df - 1, 0)
         left = n * (1 - rho) / (1 + rho) - (n - df)
         left = np.where((left > 0) | (rho == 0), left, np.nan)
-        covariances = np.array([df / left, np.zeros(len(n)), df / left, left])
+        rows, columns = np.triu_indices(model.slopes + 1)
+        covariances = np.array([*np.where((rows == columns)[:, None], df / left, 0.0), left])
     overrides = model.overrides | {"rho": rho.reshape(model.shape)}
     return model._replace(covariances=covariances, cov_type=robust.name, overrides=overrides)
 
@@ -240,20 +251,33 @@ def with_robust_errors(model: Model, robust: Robust, source: Source, threads: in
     return with_score_sums(model, score_sums(model, model.table.states, robust, source, threads), robust)
 
 
-def score_sums(model: Model, first_pass: NDArray, robust: Robust, source: Source, threads: int) -> NDArray:
-    """For each of the model's lines, the three sums of its scores' products. The rows gave the states `first_pass`."""
+def _scored_lines(model: Model, threads: int) -> NDArray:
+    """A row for each fit, as its kind's kernels take it."""
+    if model.predictors:
+        planes = Planes.of(model, threads)
+        return planes.packed(planes.whitening, planes.per_sigma())
     states, _, intercept, propagate = model.arguments()
+    lines = np.empty((len(states), scores.LINE))
+    scores.write_lines(states, intercept, propagate, lines)
+    return lines
+
+
+def score_sums(model: Model, first_pass: NDArray, robust: Robust, source: Source, threads: int) -> NDArray:
+    """For each of the model's lines, the sums of its scores' products. The rows gave the states `first_pass`."""
     _, keys, metadata = model.table
+    states = model.table.states.reshape(-1, metadata.state_kind.size)
     if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
         raise ValueError(f"{option('lags', robust.lags)} is more than the rows of any fit")
     dated = robust.lags > 0 and metadata.x_kind == "dates"
-    target = _Target(np.empty((len(states), scores.LINE)), model.shape, keys, metadata.levels, robust, dated)
-    scores.write_lines(states, intercept, propagate, target.lines)
+    meaning = Metadata(levels=metadata.levels, predictors=metadata.predictors)  # Workers need no coordinates.
+    target = _Target(_scored_lines(model, threads), model.shape, keys, meaning, robust, dated)
     if source.rows:
         ordered = not dated or in_order(source.rows)
         found = _score(target, source.rows, (), True, threads)
     else:
-        found, again = source.fold(functools.partial(_score_chunk, target), _joined_chunks, threads)
+        found, again = source.fold(
+            functools.partial(_score_chunk, target), functools.partial(_joined_chunks, target.scores), threads
+        )
         check_same_rows(again, first_pass.reshape(states.shape))
         ordered = again.courses is None or are_monotone(again.courses)
     if not ordered:
@@ -261,6 +285,6 @@ def score_sums(model: Model, first_pass: NDArray, robust: Robust, source: Source
             f"{option('cov_type', robust.cov_type)} takes each fit's rows as a sequence in time, but the dates in x "
             f"both rise and fall: sort the rows by date, or with {option('by')} fit each series on its own"
         )
-    sums = np.zeros((3, len(states)))
-    sums[:, found.fits] = found.records[:, :ROWS].T
+    sums = np.zeros((rows_at(target.scores), len(states)))
+    sums[:, found.fits] = found.records[:, : len(sums)].T
     return sums

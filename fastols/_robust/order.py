@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.column import Column, array_column, viewed
 from .._columns.described import Described
 from .._columns.reading import BLOCK, ROW_BUFFERS, RowRange, item, read_rows
 from .._compile.decorators import kernel
 from .._compile.memory import scratch, start_of
 from .._reduce.rows import Rows
+from .._states.metadata import Metadata
 
 # The course of a fit's usable rows. Each date is a float and its remainder; the rest are 0 or 1.
 COURSE = np.dtype([(name, "f8") for name in ("seen", "rises", "falls", "first", "first_low", "last", "last_low")])
@@ -37,13 +39,21 @@ def _follow(columns: NDArray, length: int, codes: NDArray, courses: NDArray) -> 
                 course.last, course.last_low = date, low
 
 
+def _dates(rows: Rows) -> Column:
+    """Of several predictors, the first that holds dates counts. A chunk without any has no usable row."""
+    if rows.times or not rows.metadata.predictors:
+        return (rows.times or rows.xs)[0]
+    return viewed(array_column(np.full(1, np.nan)), rows.layout.shape, [None] * len(rows.layout.shape))
+
+
 def courses_of(rows: Rows) -> NDArray:
     """The course of each fit that these rows have a part in, in the order of their table of states."""
+    dates = _dates(rows)
     grouping = rows.grouping
     codes = grouping.codes() if grouping else np.zeros(0, np.int64)
     courses = np.zeros((len(rows.ys), grouping.slots if grouping else 1, rows.width), COURSE)
     for y, own in zip(rows.ys, courses):
-        described = Described(rows.x, y, rows.weights)
+        described = Described(dates, y, rows.weights)
         _follow(described.words, rows.length, codes, own)
     return np.moveaxis(courses[:, grouping.occurring()] if grouping else courses, 0, -1).ravel()
 
@@ -67,9 +77,10 @@ def are_monotone(courses: NDArray) -> bool:
 
 def in_order(rows: Rows) -> bool:
     """For rows that are all in memory. Series mostly share their dates, and then one look at those settles it."""
-    if rows.width * len(rows.ys) > 1 and not any(rows.x.values.strides[1:]) and not rows.x.mask:
-        dates = rows.x._replace(shape=rows.x.shape[:1])
+    dates = _dates(rows)
+    if rows.width * len(rows.ys) > 1 and not any(dates.values.strides[1:]) and not dates.mask:
+        dates = dates._replace(shape=dates.shape[:1])
         layout = rows.layout._replace(shape=dates.shape)
-        if are_monotone(courses_of(rows._replace(x=dates, ys=[dates], weights=None, layout=layout))):
+        if are_monotone(courses_of(Rows((dates,), [dates], None, rows.grouping, layout, Metadata()))):
             return True
     return are_monotone(courses_of(rows))

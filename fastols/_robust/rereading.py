@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from .._columns.labels import Labels
 from .._columns.options import Options
 from .._keys.lookup import positions_among
-from .._math.state import State
+from .._math.state import WEIGHT, N
 from .._reduce.driver import reduce
 from .._reduce.rows import Rows
+from .._states.kind import StateKind
+from .._states.planes import cross_products, two_part_means
 from .._states.table import merge_by
 from .order import COURSE, courses_of, followed_by
 
@@ -33,6 +35,7 @@ class Reread(NamedTuple):
     fits: NDArray
     states: NDArray
     courses: NDArray | None
+    kind: StateKind
 
 
 def reread(
@@ -53,37 +56,36 @@ def reread(
         if (groups < 0).any():
             raise ValueError(OTHER_ROWS)
         fits = (groups[:, None] * math.prod(series_shape) + fits).ravel()
-    return Reread(fits, table.states.reshape(-1, table.states.shape[-1]), courses_of(rows) if dated else None)
+    kind = table.metadata.state_kind
+    return Reread(fits, table.states.reshape(-1, kind.size), courses_of(rows) if dated else None, kind)
 
 
 def joined_rereads(earlier: Reread, later: Reread) -> Reread:
     numbers = np.concatenate([earlier.fits, later.fits])
     order = numbers.argsort(kind="stable")
     fits, starts = np.unique(numbers[order], return_index=True)
-    states = merge_by(np.concatenate([earlier.states, later.states]), order, np.append(starts, len(order)), 1)
+    states = merge_by(
+        np.concatenate([earlier.states, later.states]), order, np.append(starts, len(order)), 1, earlier.kind
+    )
     if earlier.courses is None:
-        return Reread(fits, states, None)
+        return Reread(fits, states, None, earlier.kind)
     courses = np.zeros((2, len(fits)), COURSE)
     for own, part in zip(courses, (earlier, later)):
         own[fits.searchsorted(part.fits)] = part.courses
-    return Reread(fits, states, followed_by(*courses))
+    return Reread(fits, states, followed_by(*courses), earlier.kind)
 
 
 def check_same_rows(found: Reread, states: NDArray) -> None:
-    """`states` has a row for each fit of the first pass."""
+    """`states` has a row for each fit of the first pass. Both must have the same counts, means and covariances."""
     again = np.zeros(states.shape)
     again[found.fits] = found.states
-    a, b = State(*states.T), State(*again.T)
     with np.errstate(all="ignore"):  # A fit with an infinity has NaN here, and is never found to differ.
-        spread_x, spread_y = np.sqrt(a.sxx / a.weight), np.sqrt((a.rss + a.slope * a.sxx * a.slope) / a.weight)
-        slack_x = _OF_THE_SPREAD * spread_x + _OF_THE_SIZE * abs(a.x)
-        slack_y = _OF_THE_SPREAD * spread_y + _OF_THE_SIZE * abs(a.y) + abs(a.slope) * slack_x
-        differences = [
-            abs(a.x - b.x) > slack_x,
-            abs(np.sqrt(b.sxx / b.weight) - spread_x) > slack_x,
-            abs(a.y - b.y) > slack_y,
-            abs(a.slope - b.slope) * spread_x > slack_y,
-            abs(np.sqrt(a.rss / a.weight) - np.sqrt(b.rss / b.weight)) > slack_y,
-        ]
-    if (a.n != b.n).any() or (np.any(differences, axis=0) & np.isfinite(a.weight)).any():
+        means, new_means = (two_part_means(part)[0] for part in (states, again))
+        products, new_products = (cross_products(part) / part[:, WEIGHT, None, None] for part in (states, again))
+        spreads = np.sqrt(products.diagonal(0, 1, 2))
+        slack = _OF_THE_SPREAD * spreads + _OF_THE_SIZE * abs(means)
+        product_slack = slack[:, None] * (spreads + slack)[..., None]
+        differs = (abs(means - new_means) > slack).any(1)
+        differs |= (abs(products - new_products) > product_slack + product_slack.mT).any((1, 2))
+    if (states[:, N] != again[:, N]).any() or (differs & np.isfinite(states[:, WEIGHT])).any():
         raise ValueError(OTHER_ROWS)

@@ -34,7 +34,7 @@ from .._reduce.several.at_rows import centre_row, residual, transformed
 from .._reduce.several.sums import add_products, stretch_column
 from .._reduce.several.workspace import STRETCH, BlockColumn, Workspace, make_workspace, values_at, workspace_floats
 from .hac_sums import edges, rows_at, sum_edges
-from .scores import FULL_LEVERAGE, PLAIN, RESIDUALS
+from .scores import FULL_LEVERAGE, PLAIN, RESIDUALS, Method, Scoring, Segments
 
 _LEAST_FREEDOM = 1e-11  # A smaller 1 − leverage is rounding: the plane must pass through that row.
 _STRETCH_ROWS = STRETCH * WIDTH
@@ -52,12 +52,15 @@ def memory_floats(variables: int, rows: int, size: int, lags: int) -> int:
 
 
 @inline
-def _write_scores(work: Workspace, plane: LaneArray, per_sigma: float, kind: int, scores: Pointer, pitch: int) -> int:
+def _write_scores(
+    work: Workspace, plane: LaneArray, per_sigma: float, method: Method, scores: Pointer, pitch: int
+) -> int:
     """Write the scores of the block's used rows side by side, as lags count only those. Returns how many there are."""
     variables = work.variables
     gaps = as_lanes(work.point)
     levers = as_lanes(work.spare)
     weights = struct_at(BlockColumn, work.columns, variables)
+    kind = method.kind
     kept = 0
     for step in range(work.steps):
         centre_row(work, step, plane, gaps)
@@ -70,12 +73,12 @@ def _write_scores(work: Workspace, plane: LaneArray, per_sigma: float, kind: int
                 repeat(1.0 if k == 0 else 0.0) if kind == RESIDUALS else transformed(plane, variables, gaps, k, k)
             )
             leverage = muladd(levers[k], levers[k], leverage)
-        if kind == RESIDUALS:
-            w = sqrt(w)
-        elif kind != PLAIN:
-            free = muladd(-w, leverage, 1.0)
+        if kind != RESIDUALS and kind != PLAIN:
+            free = 1.0 - leverage if method.counted else muladd(-w, leverage, 1.0)
             free = where(free > _LEAST_FREEDOM, free, nan if per_sigma else 1.0)
             e = e / (free if kind == FULL_LEVERAGE else sqrt(free))
+        if kind == RESIDUALS or method.counted:  # The products of a row that occurred w times count w times.
+            w = sqrt(w)
         for k in range(variables):
             score = w * e * levers[k]
             store(scores, k * pitch + kept, score if bits(used) == ALL else packed(score, used))
@@ -120,11 +123,11 @@ def _write_products(work: Workspace, record: Pointer) -> None:
 
 
 @kernel
-def score_segments(
-    first: int, last: int, columns: NDArray, bounds: NDArray, order: int, fits: NDArray, planes: NDArray,
-    kind: int, lags: int, memory: NDArray, out: NDArray,
-) -> None:  # fmt: skip
-    """As `scores.score_segments`. Each row of `planes` ends with its 1/σ. `memory` starts as zeros."""
+def score_along(first: int, last: int, scoring: Scoring, segments: Segments, memory: NDArray, out: NDArray) -> None:
+    """As `scores_along.score_along`. Each of the `lines` is a plane, and then its 1/σ. `memory` starts as zeros."""
+    columns, planes, method = scoring
+    bounds, order, fits = segments
+    lags = method.lags
     variables = len(columns) - 1
     size = planes.shape[1]
     work = make_workspace(start_of(memory), variables)
@@ -150,7 +153,7 @@ def score_segments(
             count = BLOCK if start + BLOCK < bounds[segment + 1] else bounds[segment + 1] - start
             rows = RowRange(series, start, count, order, False)
             read_block(work, start_of(columns), rows, buffers, buffer_floats(all_rows))
-            count = _write_scores(work, plane, lane(plane[size - 1], 0), kind, scores, pitch)
+            count = _write_scores(work, plane, lane(plane[size - 1], 0), method, scores, pitch)
             _add_boxes(work, scores, pitch, count, span)
             for k in range(variables):
                 own = advance(scores, k * pitch)

@@ -1,5 +1,6 @@
 """The input's type picks the engine. An engine is imported only when it is needed."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from .._columns.libraries import is_on_gpu, library_of
 from .._columns.request import Request, with_table
 from .._columns.tables import is_table
+from .._math.factor import MOST_PREDICTORS
 from .source import InMemory, Source
 
 _MOST_KEYS = 64
@@ -19,6 +21,8 @@ def _arrays(request: Request) -> list[Any]:
     data = request.data
     arguments = (request.x, request.y, request.weights, request.by)
     given = [*arguments, *_listed(request.by, _MOST_KEYS)]
+    if isinstance(request.x, Mapping):
+        given += itertools.islice(request.x.values(), MOST_PREDICTORS)
     if isinstance(data, Mapping):  # Only the columns that are named count. A Dataset is a mapping too.
         names = [*given, *_listed(request.x, len(data)), *_listed(request.y, len(data))]
         given += [data.get(name) for name in names if isinstance(name, str | int)]

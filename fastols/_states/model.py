@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._columns.labels import Labels
 from .._columns.options import Options
+from .._columns.predictors import takes_one
 from .._math.state import FIELDS, N
 from .table import StateTable, kernel_array
 
@@ -23,7 +24,10 @@ class Absorbed(NamedTuple):
 
 
 class Model(NamedTuple):
-    """States, and how to read them. Each column of `covariances`, if any, is one fit's `finish.Covariance`."""
+    """States, and how to read them. Each column of `covariances`, if any, is one fit's `finish.Covariance`.
+
+    With several predictors it is the upper triangle of a larger matrix: see `planes.covariance_matrices`.
+    """
 
     table: StateTable
     options: Options = Options()
@@ -38,6 +42,23 @@ class Model(NamedTuple):
         return self.table.states.shape[:-1]
 
     @property
+    def predictors(self) -> tuple[str, ...]:
+        """Their names if x came as several, and else none."""
+        return self.table.metadata.names.predictors
+
+    @property
+    def slopes(self) -> int:
+        return len(self.predictors) or 1
+
+    @property
+    def coefficients(self) -> int:
+        return self.slopes + self.options.intercept
+
+    def require_one_predictor(self, what: str, advice: str = "") -> None:
+        if self.predictors:
+            raise takes_one(what, self.slopes, advice)
+
+    @property
     def unit(self) -> float:
         return self.options.unit(self.table.metadata.x_kind, self.table.metadata.calendar)
 
@@ -50,7 +71,8 @@ class Model(NamedTuple):
         return states
 
     def arguments(self) -> tuple[NDArray, NDArray, bool, bool]:
-        """(states, covariances, intercept, propagate), as kernels take them."""
+        """(states, covariances, intercept, propagate), as the kernels of one predictor take them."""
+        self.require_one_predictor("this call")
         states = kernel_array(self.answering_states() if self.overrides else self.table.states)
         covariances = kernel_array(self.covariances)
         return (states.reshape(-1, FIELDS), covariances, self.options.intercept, self.options.nan_policy == "propagate")

@@ -60,7 +60,7 @@ def statistics(model: Model, wanted: Sequence[int], threads: int = 1, in_units: 
     if not in_units:
         scales[0] = 1.0
     axes = {WHITENING: (count, count), **dict.fromkeys((*PER_PREDICTOR, EFFECTS), (count,))}
-    states = kernel_array(model.table.states).reshape(-1, model.table.states.shape[-1])
+    states = kernel_array(model.answering_states()).reshape(-1, model.table.states.shape[-1])
     layout = []
     end = 0
     for which in wanted:
@@ -114,13 +114,11 @@ class Planes(NamedTuple):
         return np.concatenate([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts], 1)
 
 
-def packed_covariances(matrices: NDArray, df: NDArray) -> NDArray:
-    """As `Model.covariances`: the upper triangle of each fit's matrix, by rows, and then its degrees of freedom."""
-    return np.array([*matrices[:, *np.triu_indices(matrices.shape[-1])].T, df])
-
-
 def covariance_matrices(model: Model) -> NDArray:
-    """Each fit's covariance of its `Planes.whitening` terms, over σ². For classical errors it is the identity."""
+    """Each fit's covariance of its `Planes.whitening` terms, over σ². For classical errors it is the identity.
+
+    `Model.covariances` has the upper triangle of each, by rows, and then the degrees of freedom.
+    """
     size = variables_in(model.table.states.shape[-1])
     if not model.covariances.size:
         return np.broadcast_to(np.eye(size), (math.prod(model.shape), size, size))

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from .._columns.labels import Labels
 from .._compile import pool
 from .._keys.grouping import group_labels
-from .._math.state import N, State
+from .._math.factor import MEANS
+from .._math.state import N
 from .kind import ONE_PREDICTOR, StateKind
 from .metadata import Metadata, joined
 
-_X = State._fields.index("x")
 _ROWS_PER_FLOAT = 6  # Merging one float of a state takes as long as fitting this many contiguous rows.
 
 
@@ -34,13 +34,15 @@ class StateTable(NamedTuple):
         return columns[0] if len(columns) == 1 else columns or None
 
 
-def _recoded(part: StateTable, levels: Labels | None) -> NDArray:
+def _recoded(part: StateTable, metadata: Metadata) -> NDArray:
     """A chunk that held one level alone coded it 0. If it turns out to be the second, x was 1."""
-    own = part.metadata.levels
-    if own is None or levels is None or len(own.values) != 1 or own.values[0] == levels.values[0]:
-        return part.states
-    states = part.states.copy()
-    states[..., _X] = states[..., N] > 0
+    states = part.states
+    for j, (own, final) in enumerate(zip(part.metadata.each_x, metadata.each_x)):
+        if own.levels is None or final.levels is None or len(own.levels.values) != 1:
+            continue
+        if own.levels.values[0] != final.levels.values[0]:
+            states = states.copy()
+            states[..., MEANS + 2 * j] = states[..., N] > 0
     return states
 
 
@@ -75,7 +77,7 @@ def combine(parts: Sequence[StateTable], threads: int = 1) -> StateTable:
     metadata = parts[0].metadata
     for part in parts:
         metadata = joined(metadata, part.metadata)
-    states = [_recoded(part, metadata.levels) for part in parts]
+    states = [_recoded(part, metadata) for part in parts]
     if not metadata.key_families:
         return StateTable(merge_first_axis(np.array(states), threads, metadata.state_kind), (), metadata)
     grouping = group_labels([part.keys for part in parts], threads)

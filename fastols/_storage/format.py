@@ -14,6 +14,7 @@ from .._columns.labelled import Coordinate, Dimensions
 from .._columns.labels import Labels
 from .._columns.options import Options, one_of
 from .._columns.request import Names
+from .._math.factor import MEANS, MOST_PREDICTORS, state_size
 from .._states.metadata import Metadata
 from .._states.table import StateTable
 
@@ -83,20 +84,56 @@ def _unpack_dimensions(members: Members, entry: Header) -> Dimensions:
     return Dimensions(entry["axis"], tuple(entry["others"]), coordinates, entry.get("from_xarray", True))
 
 
+def _places(predictors: int) -> dict[str, int | slice]:
+    """Where in a state each array lies. With several predictors, those with a slice have a last axis of their own."""
+    if not predictors:
+        return {name: place for place, name in enumerate(_QUANTITIES)}
+    y = MEANS + 2 * predictors
+    places: list[int | slice] = [*range(MEANS), slice(MEANS, y, 2), slice(MEANS + 1, y, 2), y, y + 1]
+    return dict(zip(_QUANTITIES, places)) | {"factor": slice(y + 2, None)}
+
+
+def _pack_x(members: Members, name: str, units: str | None, metadata: Metadata, levels_name: str) -> Header:
+    return {
+        "name": name,
+        "kind": metadata.x_kind,
+        "zone": metadata.zone,
+        "calendar": metadata.calendar,
+        "levels": metadata.levels and pack_labels(members, levels_name, metadata.levels),
+        "units": units,
+    }
+
+
+def _unpack_x(members: Members, x: Header) -> Metadata:
+    return Metadata(
+        x_kind=x["kind"] and one_of("x's kind", x["kind"], ("numbers", "dates", "durations", "levels")),
+        zone=x["zone"],
+        calendar=x.get("calendar"),
+        levels=x["levels"] and unpack_labels(members, x["levels"]),
+        epsilon=float(x.get("epsilon", 0.0)),
+    )
+
+
+def _unpack_states(members: Members, predictors: int) -> NDArray:
+    _expect(predictors <= MOST_PREDICTORS, "too many predictors")
+    states = np.empty((*members["n.npy"].shape, state_size(max(predictors, 1) + 1)))
+    for name, place in _places(predictors).items():
+        _expect(members[f"{name}.npy"].shape == states[..., place].shape, f"a misshapen {name}")
+        states[..., place] = members[f"{name}.npy"]
+    return states
+
+
 def _pack_table(members: Members, table: StateTable) -> Header:
     metadata = table.metadata
     names = metadata.names
-    for name, values in zip(_QUANTITIES, np.moveaxis(table.states, -1, 0)):
-        put(members, name, np.array(values, np.int64 if name in _COUNTS else np.float64))
+    for name, place in _places(len(metadata.predictors)).items():
+        put(members, name, np.array(table.states[..., place], np.int64 if name in _COUNTS else np.float64))
     return {
-        "x": {
-            "name": names.x,
-            "kind": metadata.x_kind,
-            "zone": metadata.zone,
-            "calendar": metadata.calendar,
-            "levels": metadata.levels and pack_labels(members, "levels", metadata.levels),
-            "units": names.x_units,
-        },
+        "x": _pack_x(members, names.x, names.x_units, metadata, "levels"),
+        "predictors": [
+            _pack_x(members, name, units, x, f"levels{j}") | {"epsilon": x.epsilon}
+            for j, (name, units, x) in enumerate(zip(names.predictors, names.predictor_units, metadata.predictors))
+        ],
         "y": {"name": names.y, "series": names.series, "units": names.y_units},
         "named": names.named,
         "keys": [
@@ -111,7 +148,8 @@ def _pack_table(members: Members, table: StateTable) -> Header:
 
 
 def _unpack_table(members: Members, contents: Header) -> StateTable:
-    states = np.stack([members[f"{name}.npy"] for name in _QUANTITIES], -1).astype(np.float64, copy=False)
+    predictors = contents.get("predictors", [])
+    states = _unpack_states(members, len(predictors))
     x, y = contents["x"], contents["y"]
     keys = tuple(unpack_labels(members, entry) for entry in contents["keys"])
     names = Names(
@@ -124,18 +162,18 @@ def _unpack_table(members: Members, contents: Header) -> StateTable:
         named=contents.get("named", (x["name"], y["name"]) != ("x", "y")),
         x_units=x.get("units"),
         y_units=y.get("units"),
+        predictors=tuple(entry["name"] for entry in predictors),
+        predictor_units=tuple(entry.get("units") for entry in predictors),
     )
-    metadata = Metadata(
-        x_kind=x["kind"] and one_of("x's kind", x["kind"], ("numbers", "dates", "durations", "levels")),
-        zone=x["zone"],
-        calendar=x.get("calendar"),
-        levels=x["levels"] and unpack_labels(members, x["levels"]),
+    metadata = _unpack_x(members, x)._replace(
         axis=contents["axis"],
         weighted=contents["weighted"],
         key_families=tuple(labels.family() for labels in keys),
         series_shape=states.shape[bool(keys) : -1],
         names=names,
     )
+    if predictors:
+        metadata = metadata.with_predictors(_unpack_x(members, entry) for entry in predictors)
     return StateTable(states, keys, metadata)
 
 
@@ -184,7 +222,7 @@ def check(table: StateTable) -> None:
     states, keys, metadata = table
     series = metadata.names.series
     others = len(metadata.series_shape) - bool(series)
-    for labels in filter(None, (*keys, metadata.levels)):
+    for labels in filter(None, (*keys, metadata.levels, *(x.levels for x in metadata.predictors))):
         _check_labels(labels)
     _expect((states[..., :3] >= 0).all(), "a negative count or weight")
     _expect(all(labels.values.shape == states.shape[:-1][:1] for labels in keys), "more or fewer keys than states")

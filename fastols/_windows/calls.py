@@ -3,23 +3,25 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.column import Column
 from .._columns.convert import as_column, as_values
 from .._columns.options import Options
-from .._columns.request import Request, select
+from .._columns.request import Request, Selection, select
 from .._compile.pool import thread_count
 from .._math.finish import STATISTICS
 from .._reduce.rows import Rows, prepare
-from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names
-from .._results.student import two_sided_p
+from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names, for_each_slope
+from .._results.student import f_pvalue, two_sided_p
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
 from .definitions import Definition, clock_of, decaying, growing, sliding
 from .moving import moving_statistics
 from .window_fits import WINDOW_FIELDS, WindowFits
 
 _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
+_TESTS = P_VALUES | {"f_pvalue": "f"}
 
 
 class _Common(NamedTuple):
@@ -187,12 +189,19 @@ def _times(on: Any, option: str, rows: Rows) -> Column:
     """The column that an option is measured in: `on`, or else x."""
     if on is None and rows.length and rows.metadata.x_kind not in ("dates", "durations"):
         raise ValueError(f"{option} is a duration, but x holds no dates: pass them as on=")
-    column = rows.x if on is None else as_column(as_values(on))
+    if on is None and len(rows.times) > 1:
+        raise ValueError(f"{option} is a duration, and several predictors hold dates: pass the one that counts as on=")
+    column = (rows.times or rows.xs)[0] if on is None else as_column(as_values(on))
     if column is None:
         raise TypeError("on must hold dates, durations or numbers, found text or categories")
     if any(column.values.strides[1:]) if on is None else column.shape not in ((rows.length,), (rows.length, 1)):
         raise ValueError(f"on must be one column of {rows.length} rows, found shape {column.shape}")
     return column
+
+
+def _given_times(selection: Selection, rows: Rows, times: Column) -> Any:
+    """The times as the caller gave them."""
+    return next((given for given, x in zip(selection.xs, rows.xs) if x is times), selection.on)
 
 
 def _wanted(stats: Iterable[str], definition: Definition) -> tuple[str, ...]:
@@ -205,17 +214,24 @@ def _wanted(stats: Iterable[str], definition: Definition) -> tuple[str, ...]:
 
 def _kernel_names(names: tuple[str, ...]) -> list[str]:
     """What the kernels compute for `names`: a p-value takes the place of its t, and needs df."""
-    needs_df = P_VALUES.keys() & names and "df" not in names
-    return [P_VALUES.get(name, name) for name in names] + (["df"] if needs_df else [])
+    needs_df = _TESTS.keys() & names and "df" not in names
+    return [_TESTS.get(name, name) for name in names] + (["df"] if needs_df else [])
 
 
-def _fields(names: tuple[str, ...], results: list[NDArray], threads: int) -> dict[str, NDArray]:
+def _fields(names: tuple[str, ...], results: list[NDArray], slopes: int, threads: int) -> dict[str, NDArray]:
     """Finish what the kernels computed for `_kernel_names(names)`."""
     fields = dict(zip(names, results))
+    df = fields.get("df", results[-1])
     for name, values in fields.items():
         if name in P_VALUES:
-            t, df = values.ravel("K"), fields.get("df", results[-1]).ravel("K")  # Views, in the order of memory.
-            two_sided_p(t, df, t, threads)
+            if values.ndim == df.ndim:
+                t = values.ravel("K")  # A view, in the order of memory.
+                two_sided_p(t, df.ravel("K"), t, threads)
+            else:
+                t = np.ascontiguousarray(values)
+                fields[name] = two_sided_p(t, for_each_slope(df, t), t, threads)
+        elif name == "f_pvalue":
+            fields[name] = f_pvalue(values, slopes, df)
         elif name in INTEGER_FIELDS:
             fields[name] = values.astype(INTEGER_FIELDS[name])
     return fields
@@ -231,8 +247,10 @@ def _move(x: Any, y: Any, on: Any, definition: Definition, common: _Common) -> W
     times = _times(selection.on, definition.option, rows) if definition.option else None
     window = definition.window
     if times and rows.length:
-        window = definition.window_on(clock_of(times, selection.x if on is None else selection.on))
+        window = definition.window_on(clock_of(times, _given_times(selection, rows, times)))
     wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
     results = moving_statistics(rows, times, window, wanted, options, definition.min_periods, threads)
     metadata = rows.metadata._replace(names=selection.names)
-    return WindowFits(_fields(names, results, threads), metadata, options, rows.layout.axis, selection.labels)
+    return WindowFits(
+        _fields(names, results, len(rows.xs), threads), metadata, options, rows.layout.axis, selection.labels
+    )

@@ -19,7 +19,17 @@ from .months import Months, zone_named
 from .moving import Decay, RowWindow, TimeWindow, Window
 
 ALL_ROWS = 1 << 62
-INFERENCE = {"slope_stderr", "intercept_stderr", *P_VALUES, *P_VALUES.values(), "f", "df", "sigma", "adj_r2"}
+INFERENCE = {
+    "slope_stderr",
+    "intercept_stderr",
+    *P_VALUES,
+    *P_VALUES.values(),
+    "f",
+    "f_pvalue",
+    "df",
+    "sigma",
+    "adj_r2",
+}
 
 
 class Clock(NamedTuple):

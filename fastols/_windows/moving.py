@@ -21,10 +21,10 @@ from .._reduce.driver import reduce
 from .._reduce.rows import Rows
 from .._reduce.series import Columns, lead_column
 from .._sources.source import Source
-from .._states.metadata import Metadata
+from .._states.planes import PER_PREDICTOR, scales_of
 from . import calendar_cuts
 from .decay import Pass
-from .kernels import ONE_PREDICTOR_KERNELS, Kernels
+from .kernels import MOST_WINDOW_PREDICTORS, ONE_PREDICTOR_KERNELS, Kernels, several_kernels
 from .months import Months
 from .pivots import Slide
 from .segment_tree import LEAF
@@ -146,9 +146,9 @@ class _Mover:
         cuts = self._cuts(window.months, extent) if window.months else None
         return Slide(extent=extent.high, extent_low=extent.low, left=window.left, cuts=self._address(cuts))
 
-    def answer(self, columns: Columns, settings: Slide | Pass, outputs: list[tuple[int, NDArray]]) -> None:
-        """Write each statistic of one y to its array."""
-        table = pack([Output(statistic, self._address(out)) for statistic, out in outputs])
+    def answer(self, columns: Columns, settings: Slide | Pass, outputs: list[tuple[int, int, NDArray]]) -> None:
+        """Write each statistic of one y to its array. Each of `outputs` also says which predictor it is about."""
+        table = pack([Output(statistic, self._address(out), predictor) for statistic, predictor, out in outputs])
         job = self._job._replace(columns=self._described(*columns), outputs=self._address(table))
         if isinstance(settings, Pass):
             if self._longest_group > STRIP:
@@ -215,7 +215,7 @@ def work_space(floats: int) -> NDArray:
 
 def _refuse_negative_weights(rows: Rows, weights: Column, threads: int) -> None:
     source = Source()
-    source.rows = rows._replace(x=weights, ys=[weights], grouping=None, metadata=Metadata(None, weighted=True))
+    source.rows = rows.alone(weights)._replace(grouping=None)
     source.check(reduce(source.rows, threads), Options())
 
 
@@ -223,7 +223,7 @@ def _lie_across(rows: Rows) -> bool:
     """Whether neighbouring series are nearer in memory than neighbouring rows."""
     if rows.width <= 1:
         return False
-    strides = lead_column((rows.x, rows.ys[0], None)).values.strides
+    strides = lead_column((*rows.xs, rows.ys[0], None)).values.strides
     return abs(strides[-1]) < abs(strides[0])
 
 
@@ -236,7 +236,11 @@ def moving_statistics(
     min_periods: int,
     threads: int,
 ) -> list[NDArray]:
-    """An array for each of `wanted`, in the input's shape, with one more axis for a list of names as y."""
+    """An array for each of `wanted`, in the input's shape, then any axes of y's names and of predictors."""
+    predictors = len(rows.metadata.predictors)
+    if predictors > MOST_WINDOW_PREDICTORS:
+        raise ValueError(f"x has {predictors} predictors, but windows take at most {MOST_WINDOW_PREDICTORS}")
+    counts = [predictors if predictors and which in PER_PREDICTOR else 1 for which in wanted]
     if rows.weights:
         _refuse_negative_weights(rows, rows.weights, threads)
     job = Job(
@@ -247,22 +251,29 @@ def moving_statistics(
         intercept=options.intercept,
         min_periods=min(min_periods, rows.length + 1),
         unit=options.unit(rows.metadata.x_kind, rows.metadata.calendar),
-        output_count=len(wanted),
+        output_count=sum(counts),
         detailed=max(wanted) > INTERCEPT,
     )
+    kernels = ONE_PREDICTOR_KERNELS
+    if predictors:
+        by_sums = isinstance(window, RowWindow) and options.intercept and not job.detailed
+        kernels = several_kernels(scales_of(rows.metadata, options), job.output_count, by_sums)
     shape = (rows.length, rows.width) if job.across else (rows.width, rows.length)
-    results = [np.empty((len(rows.ys), *shape)) for _ in wanted]
+    results = [np.empty((len(rows.ys), count, *shape)) for count in counts]
     if rows.length and rows.width:
-        mover = _Mover(rows, on, job, ONE_PREDICTOR_KERNELS, threads)
+        mover = _Mover(rows, on, job, kernels, threads)
         settings = mover.settings(window)
         for i, y in enumerate(rows.ys):
-            mover.answer((rows.x, y, rows.weights), settings, [(which, out[i]) for which, out in zip(wanted, results)])
-    return [_in_input_shape(out if job.across else out.swapaxes(1, 2), rows) for out in results]
+            outputs = [(which, j, out) for which, result in zip(wanted, results) for j, out in enumerate(result[i])]
+            mover.answer((*rows.xs, y, rows.weights), settings, outputs)
+    shaped = [_in_input_shape(out if job.across else out.swapaxes(2, 3), rows) for out in results]
+    return [out if predictors and which in PER_PREDICTOR else out[..., 0] for which, out in zip(wanted, shaped)]
 
 
 def _in_input_shape(results: NDArray, rows: Rows) -> NDArray:
-    """From (y, row, series)."""
-    shaped = results.reshape(len(results), *rows.layout.shape)
-    if rows.layout.axis:
-        shaped = np.moveaxis(shaped, 1, 1 + rows.layout.axis)
-    return np.moveaxis(shaped, 0, -1) if rows.metadata.names.series else shaped[0]
+    """From (y, predictor, row, series), with the predictors last."""
+    shaped = results.reshape(*results.shape[:2], *rows.layout.shape)
+    axes = list(range(3, shaped.ndim))
+    axes.insert(rows.layout.axis, 2)
+    shaped = shaped.transpose(*axes, 0, 1)
+    return shaped if rows.metadata.names.series else shaped[..., 0, :]

@@ -10,16 +10,15 @@ from .._columns.labelled import index_coordinate
 from .._columns.libraries import library_of
 from .._columns.options import Options
 from .._columns.pairing import AxisLabels
-from .._math.state import FIELDS
 from .._results import frames, xarrays
-from .._results.fields import FIELD_NAMES
+from .._results.fields import FIELD_NAMES, PER_PREDICTOR, by_column
 from .._states.metadata import Metadata
 from .._states.table import StateTable
 from .._storage import format as saved_format
 from .._storage import pickles
 from .._types import Backend, Floats, Frame, Integers, Strings, XarrayDataset
 
-WINDOW_FIELDS = (*FIELD_NAMES, "fitted", "residual")
+WINDOW_FIELDS = (*FIELD_NAMES, "f_pvalue", "fitted", "residual")
 
 
 @pickles.public
@@ -46,6 +45,7 @@ class WindowFits:
     slope_pvalue: Floats
     intercept_pvalue: Floats
     f: Floats
+    f_pvalue: Floats
     df: Floats
     r: Floats
     r2: Floats
@@ -83,8 +83,18 @@ class WindowFits:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of each statistic."""
-        return next(iter(self._fields.values())).shape
+        """The shape of each statistic, without any last axis of predictors."""
+        name, values = next(iter(self._fields.items()))
+        return values.shape[:-1] if self._metadata.predictors and name in PER_PREDICTOR else values.shape
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The predictors' names, in the order of the slopes."""
+        return self._metadata.names.predictors or (self._metadata.names.x,)
+
+    @property
+    def _columns(self) -> dict[str, NDArray]:
+        return by_column(self._fields, self._metadata.names.predictors)
 
     def _statistic(self, name: str) -> Any:
         if name not in WINDOW_FIELDS:
@@ -95,7 +105,7 @@ class WindowFits:
         if not self._metadata.names.xarray_dimensions:
             return values
         units = xarrays.units_of(name, self._metadata, self._options)
-        return xarrays.data_array(values, *xarrays.fit_dimensions(self._as_fits()), name, units)
+        return xarrays.data_array(values, *xarrays.field_dimensions(self._as_fits(), values.ndim), name, units)
 
     if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
         __getattr__ = _statistic
@@ -104,7 +114,7 @@ class WindowFits:
         raise AttributeError(f"WindowFits is immutable: cannot set {name!r}")
 
     def __getstate__(self) -> tuple[Any, ...]:
-        no_states = StateTable(np.zeros(FIELDS), (), self._metadata)
+        no_states = StateTable(self._metadata.state_kind.empty(), (), self._metadata)
         return saved_format.pack(self._options, no_states), self._fields, self._axis, self._labels
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
@@ -190,10 +200,10 @@ class WindowFits:
         2    3.0       -2.0
         """
         names = self._metadata.names
-        labels = frames.label_columns(self._as_fits(with_rows=self._axis > 0), self._fields)
+        labels = frames.label_columns(self._as_fits(with_rows=self._axis > 0), self._columns)
         if names.dimensions and not names.dimensions.from_xarray:
             labels.pop("index", None)
-        frame = frames.make_frame(labels, self._fields, backend or names.library)
+        frame = frames.make_frame(labels, self._columns, backend or names.library)
         row_index = self._row_index()
         if row_index and hasattr(frame, "index"):
             axis, index = row_index
@@ -208,7 +218,7 @@ class WindowFits:
         Parameters
         ----------
         stat : str
-            One of `stats`.
+            One of `stats`; with several predictors, a column of `to_frame` such as "slope_mkt".
         backend : {"pandas", "polars", "pyarrow"}, optional
             As in `to_frame`.
 
@@ -226,12 +236,13 @@ class WindowFits:
         tue  1.0  2.0
         wed  3.0  0.0
         """
-        if stat not in self._fields:
-            raise ValueError(f"{stat!r} is not among the stats that were computed: {', '.join(self._fields)}")
+        fields = self._columns
+        if stat not in fields:
+            raise ValueError(f"{stat!r} is not among the stats that were computed: {', '.join(fields)}")
         if len(self.shape) > 2:
             raise ValueError(f"a frame has two dimensions, but these fits have the shape {self.shape}: use to_xarray")
         names = self._metadata.names
-        values = self._fields[stat] if len(self.shape) == 2 else self._fields[stat][:, None]
+        values = fields[stat] if len(self.shape) == 2 else fields[stat][:, None]
         columns = self._labels.get(1, ())
         if len(self.shape) == 1 and [*map(str, columns)] != [names.y]:  # Unless y was a frame of one column.
             columns = [names.y]

@@ -15,6 +15,7 @@ from ..._states.kind import SeveralPredictors
 from ..._states.table import merge_first_axis
 from ..across import band_count
 from ..groups import row_parts
+from ..rows import Rows
 from ..series import Columns, reduce_series, suits_across
 from . import across, along, shared
 
@@ -110,8 +111,9 @@ def _by_parts(responses: list[Columns], grouping: Grouping, cuts: list[int], thr
     return [merge_first_axis(np.array(parts), threads, kind)[used] for parts in zip(*tables)], used
 
 
-def grouped_states(responses: list[Columns], grouping: Grouping, threads: int) -> tuple[list[NDArray], NDArray]:
-    """The states of each y, given with its predictors and weights, and the codes that they belong to."""
+def grouped_states(rows: Rows, grouping: Grouping, threads: int) -> tuple[list[NDArray], NDArray]:
+    """The states of each y, and the codes that they belong to."""
+    responses: list[Columns] = [(*rows.xs, y, rows.weights) for y in rows.ys]
     if runs := grouping.runs():
         bounds, codes = runs
         rising = slice(None) if (codes[1:] > codes[:-1]).all() else codes.argsort()

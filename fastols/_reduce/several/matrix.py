@@ -1,7 +1,5 @@
 """A small fit of a plain matrix in one kernel call, as `_reduce.arrays` does for one predictor."""
 
-import functools
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,13 +7,13 @@ from ..._columns.reading import COLUMN_WORDS, ColumnStruct, RowRange
 from ..._compile.arrays import array_object
 from ..._compile.decorators import kernel
 from ..._compile.lane_arrays import as_floats, as_lanes
-from ..._compile.lanes import WIDTH, lane
+from ..._compile.lanes import lane
 from ..._compile.memory import address, advance, pointer, scratch, start_of
 from ..._compile.structs import struct_at
 from ..._math.factor import MOST_PREDICTORS, MOST_VARIABLES, put_lane, state_size
 from ..._math.plane import STATUS, Reading, intercept, plane_size, r2, slope, solve
 from ..arrays import describe_array
-from .along import buffer_floats, memory_floats, reduce_range
+from .along import buffer_floats, reduce_range
 from .workspace import make_workspace, workspace_floats
 
 _COLUMNS = (MOST_VARIABLES + 1) * COLUMN_WORDS
@@ -45,10 +43,3 @@ def fit_matrix(x: int, x_type: int, y: int, y_type: int, epsilon: float, memory:
         out[j] = lane(slope(plane, variables, j), 0)
     put_lane(state, 0, state_size(variables), advance(start_of(out), count))
     return lane(plane[STATUS], 0), lane(intercept(plane, state, variables), 0), lane(r2(plane), 0)
-
-
-@functools.lru_cache(256)
-def matrix_sizes(length: int, count: int) -> tuple[int, int]:
-    """The floats of `memory`, and of `out`."""
-    variables = count + 1
-    return memory_floats(variables, length) + WIDTH * (plane_size(variables) + 1), count + state_size(variables)

@@ -27,7 +27,8 @@ def evaluate_rows(
 ) -> None:  # fmt: skip
     """Fill flat (series, block) first..last of `out`, which is (series, row).
 
-    A row belongs to planes[groups[row] × series_fits + series]. With one fit for each group, all series share it.
+    A row belongs to planes[(groups[row] + 1) × series_fits + series], so the first planes are those of unseen keys.
+    Without `groups` it is planes[series]. With one fit for each group, all series share it.
     """
     variables = len(columns) - 1
     length = out.shape[1]
@@ -51,7 +52,7 @@ def evaluate_rows(
             row = begin + step * WIDTH
             changed = False
             for j in range(WIDTH if len(groups) or not step else 0):
-                group = groups[row + j if row + j < end else row] if len(groups) else 0
+                group = groups[row + j if row + j < end else row] + 1 if len(groups) else 0
                 start = (group * series_fits + (series if series_fits > 1 else 0)) * size
                 changed |= start != starts[j]
                 starts[j] = start

@@ -68,5 +68,5 @@ def statistics(model: Model, wanted: Sequence[int], threads: int) -> list[NDArra
         fitted = Planes.of(model, threads)
         with np.errstate(all="ignore"):
             for i in places:
-                found[i] = np.reshape(_robust(wanted[i], found[i], model, fitted, threads), found[i].shape)
+                found[i] = np.asarray(_robust(wanted[i], found[i], model, fitted, threads)).reshape(found[i].shape)
     return found

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..._columns.labels import Labels
 from ..._columns.options import Options
+from ..._columns.predictors import takes_one
 from ..._columns.request import Request, select
 from ..._columns.shapes import line_up
 from ..._math.state import FIELDS, MISSING
@@ -38,6 +39,8 @@ class CudaSource(Source):
 
     def __init__(self, request: Request) -> None:
         selection = select(request)
+        if selection.names.predictors:
+            raise takes_one(self.name, len(selection.xs), "copy the arrays to the host")
         if selection.x is None and selection.keys:
             raise ValueError("on a GPU, x=None can't count the rows within groups: pass each row's position as x")
         names = self._names = selection.names

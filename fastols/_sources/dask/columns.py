@@ -55,7 +55,8 @@ class Roles(NamedTuple):
 
     def request(self, columns: dict[str, Any]) -> Request:
         y = list(self.ys) if self.names.series else "y"
-        return Request("x", y, columns, list(self.keys) or None, self.axis, "weights" if "weights" in columns else None)
+        x = dict(zip(self.names.predictors, self.names.x_roles)) or "x"
+        return Request(x, y, columns, list(self.keys) or None, self.axis, "weights" if "weights" in columns else None)
 
 
 def _stand_in(table: Any) -> dict[Any, Named | None]:
@@ -81,7 +82,8 @@ def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
     slots = tuple(f"y {name!r}" for name in names.series) if names.series else ("y",)
     ys = dict(zip(slots, selection.ys))
     keys = {f"by {i}" if several_keys else "by": key for i, key in enumerate(selection.keys)}
-    columns = {"x": selection.x, **ys, **keys} | ({} if selection.weights is None else {"weights": selection.weights})
+    xs = dict(zip(names.x_roles, selection.xs))
+    columns = {**xs, **ys, **keys} | ({} if selection.weights is None else {"weights": selection.weights})
     for slot, column in columns.items():
         _check_kind(column, slot)
     library = "pandas" if table is not None or any(map(is_dask_frame, columns.values())) else names.library
