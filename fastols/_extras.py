@@ -3,13 +3,7 @@
 import importlib
 from typing import Any
 
-_EXTRAS = {
-    "matplotlib": "plot",
-    "pyarrow": "files",
-    "tqdm": "files",
-    "dask": "dask",
-    "numba_cuda": "cuda",
-}
+_EXTRAS = {"matplotlib": "plot", "pyarrow": "files", "tqdm": "files", "dask": "dask", "numba_cuda": "cuda"}
 
 
 def require(module: str, purpose: str) -> Any:

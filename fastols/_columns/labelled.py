@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .labels import objects
-from .pairing import AxisLabels, Index, rank_of
+from .pairing import AxisLabels, Index, holds_times, rank_of
 from .scalars import zone_name
 
 
@@ -35,6 +35,13 @@ class Dimensions(NamedTuple):
     def without_axis(self) -> "Dimensions":
         kept = {name: coordinate for name, coordinate in self.coordinates.items() if self.axis not in coordinate.dims}
         return self._replace(coordinates=kept)
+
+    def axis_coordinate(self) -> str | None:
+        """The name of what says where rows lie along the fitted dimension: dates, or else its index."""
+        for name, values in self.labels_along(self.axis).items():
+            if name and (values.dtype.kind == "M" or (values.dtype == object and holds_times(list(values[:1])))):
+                return name
+        return self.axis if self.axis in self.coordinates else None
 
     def labels_along(self, dim: str) -> dict[str, NDArray]:
         """What tells a dimension's places apart: its index, or else any coordinates that lie along it."""

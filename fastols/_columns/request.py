@@ -13,9 +13,10 @@ from .labelled import Dimensions, frame_dimensions, has_dimensions, strip_labels
 from .libraries import FRAME_LIBRARIES, is_lazy, is_scalar, library_of
 from .pairing import LABELLED_LIBRARIES, AxisLabels, holds_times, is_dask_frame, rank_of, shared_labels
 from .predictors import NamedColumns, Predictors, check_count, is_wide, matrix_columns
+from .recipes import refuse_recipe
 from .tables import column_at, column_named, has_column, is_frame, is_table, known_names
 
-_LABEL_TYPES = (float, np.number, datetime.date, tuple)  # pandas takes these as column names too.
+_LABEL_TYPES = (str, int, float, np.number, datetime.date, datetime.timedelta, tuple)
 _MOST_NAMES = 4096  # A longer list of numbers is a column, whatever the table's names are.
 
 
@@ -116,26 +117,15 @@ def name_of(column: Any) -> str | None:
     return name if is_name and name else None
 
 
+def _may_be_name(value: Any) -> bool:
+    """pandas takes all of these as column names, and its own periods and intervals too."""
+    return isinstance(value, _LABEL_TYPES) or (library_of(value) == "pandas" and is_scalar(value))
+
+
 def _is_name(argument: Any, data: Any) -> bool:
     if data is None:
         return False
-    return isinstance(argument, str | int) or (isinstance(argument, _LABEL_TYPES) and has_column(data, argument))
-
-
-def _refuse_recipe(argument: Any) -> None:
-    """Some libraries have objects that say how to make a column. They are no column themselves."""
-    library, kind = library_of(argument), type(argument).__name__
-    if library == "pandas" and kind.endswith("Grouper"):
-        dates = "df.index" if argument.key is None else f"df[{argument.key!r}].dt"
-        if kind == "TimeGrouper":
-            raise TypeError(
-                f'by takes keys, not a pd.Grouper: pass each row\'s period, as in by={dates}.to_period("M")'
-            )
-        raise TypeError("by takes keys, not a pd.Grouper: pass the name of the column or level, or its values")
-    if library == "polars" and kind == "Expr":
-        raise TypeError(
-            "expected a column or its name, found a Polars expression: add it with with_columns, and name it"
-        )
+    return isinstance(argument, str | int) or (_may_be_name(argument) and has_column(data, argument))
 
 
 def _resolve(data: Any, argument: Any) -> tuple[Any, str | None]:
@@ -146,7 +136,7 @@ def _resolve(data: Any, argument: Any) -> tuple[Any, str | None]:
         return column_named(data, argument), str(argument)
     if isinstance(argument, str):
         raise ValueError(f"{argument!r} names a column, so pass the table as data=")
-    _refuse_recipe(argument)
+    refuse_recipe(argument)
     column = argument.to_native() if library_of(argument) == "narwhals" else argument
     return column, name_of(column)
 
@@ -156,7 +146,7 @@ def is_name_list(argument: Any, data: Any) -> bool:
         return False
     if all(isinstance(name, str) for name in argument):
         return True
-    if len(argument) >= _MOST_NAMES or not all(isinstance(name, (str, int, *_LABEL_TYPES)) for name in argument):
+    if len(argument) >= _MOST_NAMES or not all(map(_may_be_name, argument)):
         return False
     return all(has_column(data, name) for name in argument)
 
@@ -267,9 +257,10 @@ def _without_xarray(selection: Selection) -> Selection:
     if not has_dimensions(columns):
         return selection._replace(names=names)
     columns, axis, dimensions, labels = strip_labels(columns, [*selection.ys, *columns], selection.axis)
-    if selection.x is None and dimensions.axis in dimensions.coordinates:
-        name = dimensions.axis
-        raise ValueError(f"x=None counts positions, but {name!r} has a coordinate: pass it, as in fit(y[{name!r}], y)")
+    if selection.x is None and (name := dimensions.axis_coordinate()):
+        raise ValueError(
+            f"x=None counts positions, but {dimensions.axis!r} has a coordinate: pass it, as in fit(y[{name!r}], y)"
+        )
     selection = with_columns(selection, columns)
     return selection._replace(axis=axis, names=names._replace(dimensions=dimensions), labels=labels)
 

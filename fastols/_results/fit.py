@@ -13,7 +13,7 @@ from . import frames, indexing, xarrays
 from .fields import FIELD_NAMES, ON_REQUEST, by_column, checked_names, usual_names
 from .fit_display import FitDisplay
 from .fit_fields import as_field
-from .fit_inference import FitInference
+from .fit_inference import ConfidenceIntervals, FitInference  # noqa: F401  Pickles of 0.1.0 seek the first here.
 
 
 @pickles.public

@@ -19,7 +19,7 @@ from .._columns.request import Names, Request, Selection, select, with_table
 from .._columns.scalars import is_null, parsed_date, typed
 from .._columns.shapes import Layout, Shape, line_up
 from .._columns.stacking import stacked
-from .._columns.tables import column_at, is_frame, known_names
+from .._columns.tables import column_at, is_frame, is_table, known_names
 from .._compile import pool
 from .._keys.grouping import Grouping, group
 from .._keys.lookup import positions_among
@@ -135,7 +135,27 @@ def _is_single(argument: Any, fitted_name: str, table: Any) -> bool:
 
 
 def _as_list(single: Any) -> list[Any]:
+    if library_of(single) == "pyarrow":
+        return [single.as_py()]
+    single = single.compute() if library_of(single) == "dask" else single
+    if isinstance(single, np.ma.MaskedArray) and single.mask:
+        return [None]
     return [np.asarray(single)[()] if hasattr(single, "shape") else single]
+
+
+def _is_one_for_each_fit(x: Any, names: Names) -> bool:
+    """Whether x is labelled as the fit's fields are, with no dimension of rows. `crossing` gives such an x."""
+    fitted = names.xarray_dimensions
+    if not fitted or names.keys or names.predictors:
+        return False
+    return _is_labelled(x) and set(x.dims) == set(fitted.others)
+
+
+def _key_names(names: Names, table: Any) -> list[Any]:
+    """The fit's key columns, as the table names them. A fit keeps names as text, but those of pandas may be any."""
+    labels = known_names(table) if is_table(table) and not all(map(str.isidentifier, names.keys)) else []
+    label_of = {str(label): label for label in labels}
+    return [name if name in labels else label_of.get(name, name) for name in names.keys]
 
 
 def _single_key(key: Any, family: str | None) -> list[Any]:
@@ -154,10 +174,13 @@ def _request(metadata: Metadata, x: Any, y: Any, by: Any, data: Any) -> tuple[Re
     if by is not None and not names.keys:
         raise ValueError("this fit has no groups, so it takes no by=")
     xs = by_predictor(x, y, data, names.predictors) if names.predictors else {names.x: x}
+    if y is None and data is None and names.dimensions and _is_one_for_each_fit(x, names):
+        axis = names.dimensions.axis
+        return Request(x.compute().drop_vars(axis, errors="ignore").expand_dims(axis), None), {"x"}
     if table is None:  # The coordinates of a labelled array can be named.
         table = next(filter(_is_labelled, [y, *xs.values()] if names.xarray_dimensions else [y]), None)
     if by is None and names.keys and table is not None and (data is not None or names.xarray_dimensions):
-        by = list(names.keys)
+        by = _key_names(names, table)
     parts = list(by) if isinstance(by, tuple) and len(names.keys) > 1 else [by]
     named = data is not None or (table is not None and any(isinstance(p, str) and p in names.keys for p in parts))
     one_y = _is_single(y, names.y, table)

@@ -187,12 +187,34 @@ def test_a_zoned_fit_takes_back_what_it_gives():
             fit.predict(naive)
 
 
-def test_a_grouper_is_refused_with_advice():
-    frame = pd.DataFrame({"date": pd.date_range("2024-01-30", periods=4), "x": range(4), "y": Y})
+@pytest.mark.parametrize("freq", ["MS", "ME", "W", "QE", "YS", "D", "12h", "2MS"])
+@pytest.mark.parametrize("where", ["key", "level", "index"])
+def test_the_advice_for_a_grouper_gives_its_groups(freq, where):
+    frame = pd.DataFrame({"date": pd.date_range("2023-12-20", periods=400, freq="7h"), "x": range(400), "y": 1.0})
+    frame = frame if where == "key" else frame.set_index("date", append=where == "level")
+    grouper = pd.Grouper(freq=freq, **({} if where == "index" else {where: "date"}))
     with pytest.raises(TypeError) as refusal:
-        fastols.fit("x", "y", data=frame, by=pd.Grouper(key="date", freq="MS"))
-    by = eval(str(refusal.value).rpartition("by=")[2], {"df": frame})
-    assert fastols.fit("x", "y", data=frame, by=by).slope.tolist() == [1, 1]
+        fastols.fit("x", "y", data=frame, by=grouper)
+    by = eval(str(refusal.value).rpartition("by=")[2], {"df": frame, "grouper": grouper})
+    assert fastols.fit("x", "y", data=frame, by=by).n.tolist() == frame.groupby(grouper).size().tolist()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [pl.LazyFrame({"x": Y}), duckdb.sql("SELECT 1"), xr.Dataset({"x": ("row", Y)}), pd.Series(Y).groupby(Y)],
+    ids=lambda column: type(column).__name__,
+)
+def test_what_is_no_column_is_named(column):
+    with pytest.raises(TypeError, match=f"expected a column.*{type(column).__name__}: pass"):
+        fastols.fit(Y, Y, weights=column)
+
+
+def test_single_values_of_every_library():
+    fit = fastols.fit([0, 1], [1, 3])
+    assert np.isnan([fit.predict(x) for x in (np.ma.masked, np.ma.array(5.0, mask=True), pa.scalar(None))]).all()
+    twos = np.ma.array(2.0), pa.scalar(2), dd.from_pandas(pd.Series([1, 3]), 2).mean()
+    assert [fit.predict(x) for x in twos] == [5, 5, 5]
+    assert fastols.fit(range(4), Y, by=np.ma.masked_equal([0, 0, 9, 9], 9)).predict(0, by=np.ma.masked) == approx(7)
 
 
 @pytest.mark.parametrize(

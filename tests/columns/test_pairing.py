@@ -166,7 +166,7 @@ def test_tuples_as_column_names():
 
 def test_windows_keep_a_frames_labels():
     y = Y.set_axis(DAYS).rename_axis(columns="ticker")
-    fits = pickle.loads(pickle.dumps(fastols.rolling(X.set_axis(DAYS), y, 2)))
+    fits = pickle.loads(pickle.dumps(fastols.rolling(X.set_axis(DAYS), y, 2, axis=0)))
     assert_frame_equal(fits.to_wide("slope"), y.diff() / X.set_axis(DAYS).diff())
     assert fits.to_frame().columns.tolist() == ["series", "slope", "intercept"]
     assert fits.to_frame().loc[DAYS[1]].set_index("series").slope.to_dict() == approx({"a": 2, "b": 3})
@@ -284,3 +284,10 @@ def test_intervals_of_dates_are_never_counted():
 def test_a_frame_of_one_column_keeps_its_label():
     assert fastols.rolling(X.a, Y[["a"]].set_axis([7], axis=1), 2).to_wide("slope").columns.tolist() == [7]
     assert fastols.rolling(X[["a"]], Y.b, 2).to_wide("slope").columns.tolist() == ["b"]
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], pd.MultiIndex.from_product([["p"], list("abc")])], ids=["int", "tuple"])
+def test_keys_default_to_columns_of_any_name(labels):
+    frame = X.assign(shop=list("ppqq")).set_axis(labels, axis=1)
+    fit = fastols.fit(labels[0], labels[1], by=labels[2], data=frame)
+    assert fit.predict(labels[0], data=frame) == approx(X.b.to_numpy())

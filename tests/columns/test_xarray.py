@@ -79,7 +79,7 @@ def test_positions_need_a_dimension_without_a_coordinate(cube):
 def test_refusals(cube):
     with pytest.raises(ValueError, match="different coordinates"):
         fastols.fit(cube.isel(lat=[2, 1, 0]), cube, axis="time")
-    with pytest.raises(ValueError, match="one predictor"):
+    with pytest.raises(ValueError, match="one dimension"):
         fastols.fit("time", cube)
     with pytest.raises(ValueError, match="none of the dimensions"):
         fastols.fit("time", cube, axis="depth")
@@ -265,3 +265,22 @@ def test_a_fixed_offset_is_kept(cube):
 
 def test_a_variable_is_an_array(cube):
     assert fastols.fit(cube.time.variable, cube.variable, axis=1, per="year").slope == approx(trend(cube).slope.values)
+
+
+@pytest.mark.parametrize("time", ["plain", "zoned", "noleap"])
+def test_a_fit_takes_back_its_crossings(cube, time):
+    dates = xr.date_range("2000", periods=36, freq="MS", calendar="noleap", use_cftime=True)
+    zoned = cube.indexes["time"].tz_localize("Asia/Tokyo")
+    fit = trend(cube.assign_coords(time={"plain": cube.time, "zoned": zoned, "noleap": dates}[time]))
+    crossings = fit.crossing(fit.mean_y + 0.01)
+    for x in (crossings, crossings.T, crossings.chunk(1)):
+        assert_allclose(fit.predict(x), fit.mean_y + 0.01)
+    with pytest.raises(ValueError, match="differ from the fit's"):
+        fit.predict(crossings[::-1])
+
+
+def test_dates_beside_a_dimension_are_never_counted(cube):
+    beside = cube.assign_coords(step=("time", range(36))).swap_dims(time="step").drop_vars("step")
+    with pytest.raises(ValueError, match=r"fit\(y\['time'\], y\)"):
+        fastols.fit(None, beside, axis="step")
+    assert_allclose(fastols.fit(beside["time"], beside, axis="step", per="year").slope, trend(cube).slope)

@@ -75,3 +75,7 @@ def test_a_newer_pickle_is_named(today):
     header, members = today["fit_plain"].__getstate__()
     with pytest.raises(ValueError, match="format version 99.*upgrade"):
         object.__new__(fastols.Fit).__setstate__((header | {"version": 99}, members))
+
+
+def test_released_intervals_find_their_class(today):
+    assert pickle.loads(b"cfastols._results.fit\nConfidenceIntervals\n.") is type(today["fit_plain"].conf_int())
