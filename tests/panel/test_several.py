@@ -32,7 +32,7 @@ def test_grunfeld(reference_data):
 @pytest.mark.parametrize(("absorb", "cluster"), [("firm", None), ("firm", "year"), (None, "year")])
 def test_against_dummies(df, absorb, cluster):
     errors = {"cov_type": "cluster", "cov_kwds": {"groups": df[cluster]}} if cluster else {}
-    peer = smf.wls("y ~ a + b" + " + C(firm)" * bool(absorb), df, df.w).fit(use_t=True, **errors)
+    peer = smf.wls("y ~ a + b" + " + C(firm)" * bool(absorb), df, weights=df.w).fit(use_t=True, **errors)
     rows = fastols.Accumulator().update(X, "y", data=df, weights="w", by=list(filter(None, [cluster, absorb])))
     for fit in (
         fastols.fit(X, "y", data=df, weights="w", absorb=absorb, cluster=cluster),

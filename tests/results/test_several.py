@@ -29,7 +29,7 @@ def df():
 @pytest.mark.parametrize("intercept", [True, False])
 def test_fields(df, intercept):
     fit = fastols.fit(X, "y", data=df, weights="w", intercept=intercept)
-    peer = smf.wls("y ~ a + b + c" + " - 1" * (not intercept), df, df.w).fit()
+    peer = smf.wls("y ~ a + b + c" + " - 1" * (not intercept), df, weights=df.w).fit()
     own = [fit.slope, fit.slope_stderr, fit.slope_t, fit.slope_pvalue, *fit.conf_int(0.9).slope]
     theirs = [peer.params, peer.bse, peer.tvalues, peer.pvalues, *peer.conf_int(0.1).T.to_numpy()]
     assert_allclose(own, np.array(theirs)[:, intercept:], rtol=1e-10)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from ..._compile.decorators import inline, kernel, routine
 from ..._compile.lane_arrays import LaneArray, as_floats, as_lanes
-from ..._compile.lanes import WIDTH, mask_of, repeat, where
+from ..._compile.lanes import WIDTH, gather, mask_of, repeat, where
 from ..._compile.memory import Pointer, address, advance, lesser, out_of_line, scratch
 from ..._compile.structs import struct_at
-from ..._math.factor import add_point, clear, copy, gather_states, merge, state_size
+from ..._math.factor import add_point, clear, copy, merge, state_size
 from ..._math.plane import make_reading
 from ..._reduce.several.workspace import read_point
 from ..pivots import PLAN_WORK, Plan, ScanLengths, Slide, move_on, new_plan, plan_windows, scan_lengths
@@ -59,7 +59,8 @@ def _gather_from(stack: LaneArray, steps: Pointer, size: int, out: LaneArray) ->
     starts = scratch(WIDTH, np.int64)
     for j in range(WIDTH):
         starts[j] = steps[j] * size * WIDTH + j
-    gather_states(as_floats(stack), starts, size, out)
+    for field in range(size):
+        out[field] = gather(as_floats(stack), starts, field * WIDTH)
 
 
 @inline
