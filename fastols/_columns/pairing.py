@@ -68,7 +68,7 @@ def _require_equal(first: tuple[str, Index], second: tuple[str, Index]) -> None:
     raise ValueError(
         f"{first_name} and {second_name} have different indexes or column labels: from position {start}, "
         f"{_shown(a[start:])} against {_shown(b[start:])}. Pairing them by label and by position would differ, so "
-        "align them first, or pass .to_numpy() to pair by position"
+        "align them first, or pass .to_numpy() to pair by position (for Dask, .to_dask_array())"
     )
 
 

@@ -15,8 +15,13 @@ _SLICE = 1 << 19  # Rows; a multiple of 8.
 
 
 _CONVERSIONS = {
-    "numbers": "x.astype(float) in NumPy or pandas, or x.cast(pl.String).cast(pl.Float64) in Polars",
-    "dates": "pd.to_datetime(x.astype(str)) in pandas, or x.cast(pl.String).str.to_datetime() in Polars",
+    "numbers": (
+        'x.astype(float) in NumPy or pandas, x.cast(pl.String).cast(pl.Float64) in Polars, or x.cast("double") in Arrow'
+    ),
+    "dates": (
+        "pd.to_datetime(x.astype(str)) in pandas, x.cast(pl.String).str.to_datetime() in Polars, or "
+        'x.cast("timestamp[us]") in Arrow'
+    ),
     "durations": "pd.to_timedelta(x.astype(str))",
 }
 _SAMPLE = 1000  # Levels looked at to see what they spell.

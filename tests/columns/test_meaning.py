@@ -37,6 +37,8 @@ def test_a_partition_column_read_back(tmp_path):
         (pl.Series(["2", "2", "4", "4"], dtype=pl.Enum(["2", "4"])), "x.cast(pl.String).cast(pl.Float64)"),
         (pl.Series(["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-05"]), "x.cast(pl.String).str.to_datetime()"),
         (pd.Series(pd.date_range("2024", periods=2).repeat(2), dtype="category"), "pd.to_datetime(x.astype(str))"),
+        (pa.array(["2", "2", "4", "4"]).dictionary_encode(), 'x.cast("double")'),
+        (pa.array(["2024-01-01"] * 2 + ["2024-01-05"] * 2).dictionary_encode(), 'x.cast("timestamp[us]")'),
         (pd.Series(["1.5", "2", "n/a", "7"]), 'pd.to_numeric(x.astype(str), errors="coerce")'),
     ],
 )
