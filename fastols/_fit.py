@@ -8,14 +8,16 @@ from ._columns.request import Request, weights_or_counts
 from ._compile.pool import thread_count
 from ._panel.driver import Panel, panel_model
 from ._reduce.plain import PLAIN_METADATA, fit_columns, fit_plain
+from ._results.absorbed_errors import with_absorbed_errors
 from ._results.errors import answered
 from ._results.fit import Fit
 from ._robust.covariance import Robust, with_robust_errors
 from ._sources.dispatch import open_source
 from ._sources.extra_keys import with_extra_keys
-from ._sources.source import Source
+from ._sources.source import InMemory, Source
 from ._states.model import Model
 from ._types import Axis, ColumnLike, CovType, Data, DurationLike, NanPolicy
+from ._wording import option
 
 _new = object.__new__
 
@@ -123,8 +125,6 @@ class Plan(NamedTuple):
         options = self.options._replace(counted=counts is not None)
         request = request._replace(weights=weights_or_counts(request.weights, counts))
         panel = Panel.checked(absorb, cluster, request, options, self.robust)
-        if self.robust and panel:
-            raise ValueError(f"cov_type={self.robust.cov_type!r} takes no absorb")
         robust = self.robust and self.robust._replace(counted=options.counted)
         return Plan(options, robust, self.threads, panel), with_extra_keys(request, panel.keys) if panel else request
 
@@ -133,14 +133,18 @@ def fit_source(source: Source, plan: Plan, answer: Callable[[Model, Source], Fit
     """The steps of a fit. `answer` raises if a single fit has none, which spares the second pass."""
     if plan.robust:
         plan.robust.check(source)
+        if plan.panel and plan.robust.is_serial and not isinstance(source, InMemory):
+            cov_type = option("cov_type", plan.robust.cov_type)
+            raise ValueError(f"{cov_type} with {option('absorb')} needs the rows in memory, not {source.name}")
     if plan.panel:
         model = panel_model(source, plan.panel, plan.options, plan.threads)
     else:
         model = Model(source.reduce(plan.options, plan.threads), plan.options)
     result = answer(model, source)
-    if plan.robust:
-        return Fit(with_robust_errors(model, plan.robust, source, plan.threads))
-    return result
+    if not plan.robust:
+        return result
+    second_pass = with_absorbed_errors if model.absorbed else with_robust_errors
+    return Fit(second_pass(model, plan.robust, source, plan.threads))
 
 
 def _fit_small(x: ColumnLike, y: ColumnLike, data: Data, weights: ColumnLike, threads: int | None) -> Fit | None:

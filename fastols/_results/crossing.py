@@ -90,7 +90,9 @@ def targets_of(model: Model, y: Any, by: Any, data: Any, weights: Any) -> Target
     per_fit = single or not table.keys or (labelled_by_group and table.metadata.names.xarray_dimensions)
     if per_fit and by is None and data is None and weights is None:
         return Targets(real_array(in_order_of(table, y, FIELD_NAMES), "y"), None)
-    rows = new_rows(model, math.nan, None if single else y, by, data, weights)
+    # These rows have no x, so a NaN stands in for one of any kind.
+    any_x = table.metadata._replace(x_kind=None, levels=None)
+    rows = new_rows(Model(table._replace(metadata=any_x)), math.nan, None if single else y, by, data, weights)
     return Targets(real_array(y, "y") if single else rows.floats(rows.ys), rows)
 
 

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.options import Options
+from .._columns.request import Request
+from .._sources.source import InMemory
 from .._states.model import CLASSICAL, Model
 from . import evaluate, summary
 from .fields import Fields
@@ -15,26 +18,34 @@ from .plot_parts import VERBATIM, Scale, darker, draw_points, layer_colours, mat
 
 _LABELLED_ROWS = 3
 _COOKS_CONTOURS = (0.5, 1.0)
-_TREND_ROWS = 100_000  # The trend is that of an even sample of at most this many.
-_TREND_BINS = 25
-_LEAST_IN_A_BIN = 8
+_TREND_ROWS = 20_000  # A trend is that of a sample of at most this many rows.
+_TREND_POINTS = 50
+_FEWEST_FOR_A_TREND = 10
+_MOST_NEIGHBOURS = 1500
+_LABEL_HEIGHTS = (0, -8, 8)  # In points. Extreme rows often lie side by side.
 _QUANTILES = 2000  # A longer Q-Q plot shows this many points from each tail, and as many between.
 
 
+def _smoothed(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
+    """A lowess curve without its robust steps: at each x, a line through the nearest rows with tricube weights."""
+    neighbours = min(2 * len(x) // 3, _MOST_NEIGHBOURS)
+    grid = np.linspace(x.min(), x.max(), _TREND_POINTS)
+    offsets = x - grid[:, None]
+    reach = np.partition(abs(offsets), neighbours, axis=1)[:, neighbours, None]
+    weights = (1 - np.minimum(abs(offsets) / np.maximum(1.001 * reach, np.finfo(float).tiny), 1) ** 3) ** 3
+    lines = Model(InMemory(Request(offsets, y, axis=1, weights=weights)).reduce(Options(), 1))
+    return grid, Fields(lines)["intercept"]
+
+
 def _draw_trend(ax: Any, points: Points, colours: list[Any]) -> None:
-    """Where R draws a lowess curve: the medians of overlapping bins of equally many points."""
     for layer, colour in enumerate(colours[:-1]):
         rows = np.flatnonzero((points.layers == layer) & np.isfinite(points.x) & np.isfinite(points.y))
         if len(rows) > _TREND_ROWS:
             rows = np.random.default_rng(0).choice(rows, _TREND_ROWS)
-        bins = min(len(rows) // _LEAST_IN_A_BIN, _TREND_BINS)
-        if bins < 3:
-            continue
-        rows = rows[points.x[rows].argsort()]
-        cuts = np.linspace(0, len(rows), bins + 1).astype(int)
-        windows = [rows[start:stop] for start, stop in zip([0, *cuts[:-1]], [*cuts[1:], len(rows)])]
-        x, y = ([np.median(values[window]) for window in windows] for values in (points.x, points.y))
-        ax.plot(x, y, color="tab:red" if len(points.fits) == 1 else darker(colour), linewidth=1.2)
+        if len(rows) >= _FEWEST_FOR_A_TREND:
+            with np.errstate(over="ignore"):
+                curve = _smoothed(points.x[rows], points.y[rows])
+            ax.plot(*curve, color="tab:red" if len(points.fits) == 1 else darker(colour), linewidth=1.2)
 
 
 def _largest(sizes: NDArray) -> NDArray:
@@ -50,8 +61,13 @@ def _largest(sizes: NDArray) -> NDArray:
 
 
 def _label_rows(ax: Any, points: Points, chosen: NDArray, row_numbers: NDArray) -> None:
-    for number, x, y in zip(row_numbers, points.x[chosen], points.y[chosen]):
-        ax.annotate(str(number), (x, y), (4, 0), textcoords="offset points", va="center", fontsize="x-small")
+    """Each label lies on the side of its point that faces the middle."""
+    middle = sum(ax.dataLim.intervalx.tolist()) / 2
+    for number, x, y, height in zip(row_numbers, points.x[chosen], points.y[chosen], _LABEL_HEIGHTS):
+        offset, side = (-5, "right") if x > middle else (5, "left")
+        place = {"xytext": (offset, height), "textcoords": "offset points", "ha": side, "va": "center"}
+        ax.annotate(str(number), (x, y), fontsize="x-small", **place)
+        ax.plot(x, y, "o", color="black", markersize=2)
 
 
 def _normal_quantiles(ranks: NDArray, count: int) -> NDArray:
@@ -123,11 +139,13 @@ def plot_diagnostics(model: Model, rows: NewRows, weights: NDArray, threads: int
     ):
         panel = points._replace(x=x, y=y)
         draw_points(ax, panel, Scale(), colours)
+        ax.autoscale_view()
+        limits = ax.get_ylim()
         _draw_trend(ax, panel, colours)
+        ax.set_ylim(limits)  # Where rows are few, a curve may swing far.
         _label_rows(ax, panel, chosen, chosen // series)
         if ax is not spread:
             ax.axhline(0, color="gray", linewidth=0.8, linestyle=":")
-        ax.autoscale_view()
     _draw_quantiles(quantiles, points._replace(y=standardized), colours, outliers, outliers // series)
     counts = coefficient_count(model, Fields(model._replace(covariances=CLASSICAL))["df"]).ravel()[points.fits]
     counts = np.unique(counts[np.isfinite(counts)])

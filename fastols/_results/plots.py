@@ -9,6 +9,7 @@ from .._columns.calendars import year_length
 from .._columns.column import NANOSECONDS
 from .._columns.durations import SECOND
 from .._states.metadata import Metadata
+from .._states.model import Absorbed
 from . import evaluate
 from .fields import Fields
 from .new_rows import NewRows
@@ -107,16 +108,22 @@ def _response(points: Points) -> str:
     return printable(", ".join(points.names.series or [points.names.y]), 60)
 
 
+def _absorbed_name(absorbed: Absorbed) -> str:
+    return (
+        "group" if absorbed.name == "absorb" else printable(absorbed.name, 24)
+    )  # Unnamed keys take their parameter's.
+
+
 def _equation(fields: Fields, points: Points) -> str:
     """The line and its R². For dates the intercept, which lies in 1970, would say nothing."""
     model = fields.model
-    slope = number(fields["slope"])
+    slope = number(fields["slope"]).replace("-", "−", int(fields["slope"] < 0))
     if model.table.metadata.x_kind in ("dates", "durations"):
         line = f"slope = {slope} per {printable((model.options.per or SECOND).text)}"
     else:
         line = f"{printable(_response(points), 24)} = {slope} {printable(points.names.x, 24)}"
         if model.absorbed:
-            line += f" + effect of {printable(model.absorbed.name, 24)}"
+            line += f" + effect of {_absorbed_name(model.absorbed)}"
         elif model.options.intercept:
             line += f" {'−' if fields['intercept'] < 0 else '+'} {number(abs(fields['intercept']))}"
     return f"{line}\n{'within ' if model.absorbed else ''}R² = {number(fields['r2'], 3)}"
@@ -170,7 +177,7 @@ def plot_fit(fields: Fields, rows: NewRows, weight: float | None, ax: Any, keywo
     label = offset_label(_response(points), points.y_origin)
     if model.absorbed:
         points = without_group_effects(points, model, rows)
-        label += f", less the effect of {printable(model.absorbed.name, 60)}"
+        label += f", less the effect of {_absorbed_name(model.absorbed)}"
     ax, scale, colours = _draw_rows(fields, points, ax, style)
     remark = "" if weight is None else f", weight {number(weight)}"
     if weight is None and not model.table.metadata.weighted:

@@ -61,19 +61,24 @@ class Robust(NamedTuple):
         return Method(_KINDS[self.cov_type], self.lags, self.counted)
 
     @property
+    def is_serial(self) -> bool:
+        """Whether the order of the rows counts."""
+        return self.cov_type in ("HAC", "AR1")
+
+    @property
     def name(self) -> str:
         return f"HAC, {self.lags} lag{'s' * (self.lags != 1)}" if self.cov_type == "HAC" else self.cov_type
 
     def check(self, source: Source) -> None:
         """Refuse a source before any of it is consumed."""
-        if self.counted and self.cov_type in ("HAC", "AR1"):
+        if self.counted and self.is_serial:
             raise ValueError(
                 f"{option('cov_type', self.cov_type)} takes the rows in order, but {option('counts')} doesn't say "
                 "where a row's repeats lie: pass the repeated rows"
             )
         if not source.rereadable:
             raise ValueError(f"cov_type={self.cov_type!r} reads the rows twice, which {source.name} doesn't allow")
-        if self.cov_type in ("HAC", "AR1") and not source.ordered:
+        if self.is_serial and not source.ordered:
             raise ValueError(
                 f"cov_type={self.cov_type!r} takes each fit's rows in order, but {source.name} defines none: end its "
                 "query with a sort or an ORDER BY on time"
@@ -262,8 +267,21 @@ def _scored_lines(model: Model, threads: int) -> NDArray:
     return lines
 
 
-def score_sums(model: Model, first_pass: NDArray, robust: Robust, source: Source, threads: int) -> NDArray:
-    """For each of the model's lines, the sums of its scores' products. The rows gave the states `first_pass`."""
+def check_order(ordered: bool, robust: Robust) -> None:
+    if not ordered:
+        raise ValueError(
+            f"{option('cov_type', robust.cov_type)} takes each fit's rows as a sequence in time, but the dates in x "
+            f"both rise and fall: sort the rows by date, or with {option('by')} fit each series on its own"
+        )
+
+
+def score_sums(
+    model: Model, first_pass: NDArray, robust: Robust, source: Source, threads: int, unchecked: NDArray | None = None
+) -> NDArray:
+    """For each of the model's lines, the sums of its scores' products.
+
+    The rows gave the states `first_pass`, except where `unchecked` is true.
+    """
     _, keys, metadata = model.table
     states = model.table.states.reshape(-1, metadata.state_kind.size)
     if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
@@ -278,13 +296,14 @@ def score_sums(model: Model, first_pass: NDArray, robust: Robust, source: Source
         found, again = source.fold(
             functools.partial(_score_chunk, target), functools.partial(_joined_chunks, target.scores), threads
         )
-        check_same_rows(again, first_pass.reshape(states.shape))
+        expected = first_pass.reshape(states.shape)
+        if unchecked is not None:
+            expected = expected.copy()
+            skipped = unchecked.ravel()[again.fits]
+            expected[again.fits[skipped]] = again.states[skipped]
+        check_same_rows(again, expected)
         ordered = again.courses is None or are_monotone(again.courses)
-    if not ordered:
-        raise ValueError(
-            f"{option('cov_type', robust.cov_type)} takes each fit's rows as a sequence in time, but the dates in x "
-            f"both rise and fall: sort the rows by date, or with {option('by')} fit each series on its own"
-        )
+    check_order(ordered, robust)
     sums = np.zeros((rows_at(target.scores), len(states)))
     sums[:, found.fits] = found.records[:, : len(sums)].T
     return sums

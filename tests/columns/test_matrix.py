@@ -174,6 +174,7 @@ AS_X = {
     "by": lambda data: line(fastols.fit("c", "y", data=data, by="shop")),
     "names": lambda data: line(fastols.fit("c", ["y", "other"], data=data)),
     "update": accumulated,
+    "cluster": lambda data: line(fastols.fit("c", "y", data=data, cluster="shop")),
     "HC3": lambda data: fastols.fit("c", "y", data=data, cov_type="HC3").slope_stderr,
 }
 AS_X_IN_MEMORY = {
@@ -182,9 +183,11 @@ AS_X_IN_MEMORY = {
     "ewm": lambda data: fastols.ewm("c", "y", halflife=3, data=data).slope,
     "predict": lambda data: fitted(data).predict("c", data=data),
     "interval": lambda data: fitted(data).interval("c", data=data),
+    "influence": lambda data: fitted(data).influence("c", "y", data=data).leverage,
     "residuals": lambda data: fitted(data).residuals("c", "y", data=data),
 }
 AS_NUMBERS = {
+    "anova": lambda data: fastols.anova("shop", "c", data=data).f,
     "y": lambda data: line(fastols.fit("other", "c", data=data)),
     "weights": lambda data: line(fastols.fit("other", "y", data=data, weights="c")),
 }

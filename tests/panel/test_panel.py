@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xarray as xr
 
@@ -173,6 +174,52 @@ def test_rows_are_read_as_with_a_dummy_for_each_group():
     assert math.isnan(fit.predict(0.0, absorb=99))
     with pytest.raises(ValueError, match="absorb="):
         fit.predict(frame.x)
+
+
+@pytest.mark.parametrize("cov_type, lags", [("HC0", None), ("HC1", None), ("HC3", None), ("HAC", 3), ("AR1", None)])
+def test_robust_errors_are_those_of_dummies(cov_type, lags):
+    frame = pd.DataFrame(panel(9))
+    frame["firm"] = frame.firm.where(frame.index % 50 != 7)
+    options = {"absorb": "firm", "weights": "w", "cov_type": cov_type, "lags": lags}
+    fits = fastols.fit("x", ["other", "y"], data=frame, by="side", **options)
+    used = frame.dropna().query("w > 0 and side == 1").groupby("firm").filter(lambda rows: len(rows) > 1)
+    theirs = smf.wls("y ~ x + C(firm)", used, weights=used.w).fit()
+    if cov_type == "AR1":
+        e = theirs.wresid.to_numpy()
+        rho = max(e[1:] @ e[:-1] / (e @ e), 0)
+        df = len(e) * (1 - rho) / (1 + rho) - len(theirs.params)
+        assert (fits.rho[1, 1], fits.df[1, 1]) == pytest.approx((rho, df))
+        expected = theirs.bse["x"] * math.sqrt(theirs.df_resid / df)
+    else:
+        # statsmodels takes a weighted fit's leverage from the unweighted design, so it gets the whitened rows.
+        whitened = sm.OLS(theirs.model.wendog, theirs.model.wexog)
+        expected = whitened.fit(cov_type=cov_type, cov_kwds=lags and {"maxlags": lags}).bse[-1]
+    assert fits.slope_stderr[1, 1] == pytest.approx(expected, rel=1e-10)
+    chunked = dd.from_pandas(frame, 3)
+    if cov_type.startswith("HC"):
+        assert fastols.fit("x", "y", data=chunked, by="side", **options).slope_stderr[1] == pytest.approx(expected)
+    else:
+        with pytest.raises(ValueError, match="in memory"):
+            fastols.fit("x", "y", data=chunked, **options)
+
+
+@pytest.mark.parametrize("cov_type, lags", [("HC2", None), ("HAC", 2)])
+def test_robust_errors_of_several_predictors(cov_type, lags):
+    frame = pd.DataFrame(panel(10)).dropna()
+    fit = fastols.fit(["x", "other"], "y", data=frame, absorb="year", cov_type=cov_type, lags=lags)
+    theirs = smf.ols("y ~ x + other + C(year)", frame).fit(cov_type=cov_type, cov_kwds=lags and {"maxlags": lags})
+    assert fit.slope_stderr == pytest.approx(theirs.bse[["x", "other"]].to_numpy(), rel=1e-10)
+
+
+def test_serial_errors_of_a_deseasonalised_trend():
+    months = np.arange("2000", "2020", dtype="M8[M]")
+    noise = np.convolve(np.random.default_rng(0).normal(size=243), np.ones(4), "valid")
+    y = noise + 10 * np.cos(np.arange(240) % 12)
+    fit = fastols.fit(months, y, absorb=np.arange(240) % 12, cov_type="AR1")
+    e = fit.residuals(months, y, absorb=np.arange(240) % 12)
+    assert fit.rho == pytest.approx(e[1:] @ e[:-1] / (e @ e)) and fit.rho > 0.6
+    with pytest.raises(ValueError, match="rise and fall"):
+        fastols.fit(np.roll(months, 9), y, absorb=np.arange(240) % 12, cov_type="AR1")
 
 
 def test_absorbed_groups_follow_indexing():

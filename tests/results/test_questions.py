@@ -118,6 +118,16 @@ def test_crossings_of_groups():
             call([1, 2, 3])
 
 
+def test_crossings_of_zoned_dates_are_accepted_back():
+    days = pd.Series(pd.date_range("2024-01-01", periods=8, tz="Asia/Tokyo"))
+    y = np.array([1, 2.1, 2.9, 4, 1, 3, 0, 2])
+    fits = fastols.fit(days, y, by=[0] * 4 + [1] * 4)
+    lower, upper = fits.crossing_interval(10)
+    assert lower[0] < fits.crossing(10, by=0) < upper[0] and np.isnat([lower[1], upper[1]]).all()
+    assert fits.predict(fits.crossing(10, by=0), by=0) == pytest.approx(10)
+    assert fits[0].interval(lower[0])[1] == pytest.approx(10)
+
+
 def test_crossings_of_labelled_series():
     cube = xr.DataArray(np.c_[Y, 2 * Y], {"depth": ("row", X, {"units": "m"}), "site": ["n", "s"]}, ("row", "site"))
     lower, _ = fastols.fit("depth", cube, axis="row").crossing_interval(xr.DataArray([3, 6], {"site": ["n", "s"]}))
