@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._columns.options import Options
+from ._columns.predictors import check_count
 from ._columns.request import Request, listed
 from ._compile.pool import thread_count
 from ._extras import require
@@ -15,9 +16,9 @@ from ._fit import Plan, fit_source
 from ._keys.grouping import Grouping
 from ._math.finish import STATUSES
 from ._results import evaluate
-from ._results.evaluation import at_rows
-from ._results.fields import checked_names
+from ._results.fields import by_column, checked_names
 from ._results.fit import Fit
+from ._results.new_rows import values_at_rows
 from ._robust.covariance import Robust
 from ._sources.source import InMemory
 from ._types import Closed, CovType, DurationLike, NanPolicy, PolarsColumn, PolarsExpr
@@ -28,7 +29,7 @@ _AT_ROWS = {"fitted": evaluate.FITTED, "residual": evaluate.RESIDUAL}
 
 
 def expr(
-    x: PolarsColumn | None,
+    x: PolarsColumn | Sequence[PolarsColumn] | None,
     y: PolarsColumn,
     *,
     by: PolarsColumn | Sequence[PolarsColumn] | None = None,
@@ -55,13 +56,14 @@ def expr(
     Parameters
     ----------
     x, y : column name or expression
-        As in `fit`.
+        As in `fit`. x may be a list of them, for several predictors.
     by : column name, expression or list of them, optional
         The key columns. Without them, all rows are one group.
     window, width, halflife : optional
         One of them gives moving fits: the first two as in `rolling`, and `halflife` as in `ewm`.
     stats : str or list of str, default "slope"
         Any of `Fit`'s per-fit fields, "fitted" and "residual". One name gives a column, and a list gives a struct.
+        With several predictors, a field that each has gives a struct too, of "slope_mkt" and so on.
     weights, intercept, per, threads
         As in `fit`.
     nan_policy, cov_type, lags
@@ -72,7 +74,7 @@ def expr(
     Returns
     -------
     polars.Expr
-        It is named after its statistic, or "fit" if it is a struct. A fit without an answer gives null.
+        It is named after its statistic, or "fit" for a list of them. A fit without an answer gives null.
 
     Examples
     --------
@@ -95,13 +97,16 @@ def expr(
         compute = functools.partial(
             _of_windows, names, moving | {"intercept": intercept, "per": per, "threads": threads}
         )
-    given = {"x": x, "y": y, "weights": weights, "on": on} | {f"by {i}": key for i, key in enumerate(listed(by))}
+    predictors = _predictor_names(x) if isinstance(x, list | tuple) else ()
+    given: dict[str, Any] = {f"x {name}": column for name, column in zip(predictors, listed(x))} or {"x": x}
+    given |= {"y": y, "weights": weights, "on": on} | {f"by {i}": key for i, key in enumerate(listed(by))}
     inputs = {role: _as_expression(role, column) for role, column in given.items() if column is not None or role == "y"}
-    dtypes = {name: {"n": polars.Int64, "status": polars.String}.get(name, polars.Float64) for name in names}
-    single = isinstance(stats, str)
-    batch = _Batch(compute, tuple(inputs), single)
+    columns = by_column(dict.fromkeys(names, np.empty(len(predictors))), predictors)
+    dtypes = {name: {"n": polars.Int64, "status": polars.String}.get(name, polars.Float64) for name in columns}
+    single = isinstance(stats, str) and stats in columns
+    batch = _Batch(compute, tuple(inputs), predictors, single)
     result = polars.map_batches(list(inputs.values()), batch, dtypes[names[0]] if single else polars.Struct(dtypes))
-    return result.alias(names[0] if single else "fit")
+    return result.alias(stats if isinstance(stats, str) else "fit")
 
 
 def _moving_options(
@@ -131,11 +136,20 @@ def _as_expression(role: str, column: Any) -> Any:
     return expression
 
 
+def _predictor_names(x: Sequence[Any]) -> tuple[str, ...]:
+    check_count(len(x))
+    names = tuple(_as_expression("x", column).meta.output_name() for column in x)
+    if len(set(names)) < len(names):
+        raise ValueError(f"the predictors' names must differ, found {names}: give each an .alias()")
+    return names
+
+
 class _Batch(NamedTuple):
     """What Polars calls with whole columns, one for each of `roles`."""
 
     compute: Any
     roles: tuple[str, ...]
+    predictors: tuple[str, ...]
     single: bool
 
     def __call__(self, columns: Sequence[Any]) -> Any:
@@ -146,7 +160,8 @@ class _Batch(NamedTuple):
             if len(column) == 1 != length:  # A literal.
                 given[role] = column.new_from_index(0, length)
         keys = tuple(column for role, column in given.items() if role.startswith("by"))
-        request = Request(given.get("x"), given["y"], by=keys or None, weights=given.get("weights"), on=given.get("on"))
+        x = {name: given[f"x {name}"] for name in self.predictors} or given.get("x")
+        request = Request(x, given["y"], by=keys or None, weights=given.get("weights"), on=given.get("on"))
         series = [_as_series(polars, name, values) for name, values in self.compute(request).items()]
         return series[0] if self.single else polars.DataFrame(series).to_struct()
 
@@ -176,17 +191,18 @@ def _of_groups(names: tuple[str, ...], plan: Plan, request: Request) -> dict[str
     if rows.grouping and _AT_ROWS.keys() & names:
         groups = _for_each_row(np.arange(len(fit)), rows.grouping, used, rows.length)
     fit._fields.compute(name for name in names if name not in _AT_ROWS)
+    fields = {name: np.empty(0) if name in _AT_ROWS else fit._fields[name] for name in names}
     results = {}
-    for name in names:
+    for name, values in by_column(fields, fit._model.predictors).items():
         if name in _AT_ROWS:
             y = rows.ys[0] if name == "residual" else None
-            results[name] = at_rows(fit._model, _AT_ROWS[name], rows.x, y, groups, rows.layout)
+            results[name] = values_at_rows(fit._model, _AT_ROWS[name], rows.xs, y, groups, rows.layout)
         else:
-            results[name] = _for_each_row(fit._fields[name], rows.grouping, used, rows.length)
+            results[name] = _for_each_row(values, rows.grouping, used, rows.length)
     return results
 
 
 def _of_windows(names: tuple[str, ...], options: dict[str, Any], request: Request) -> dict[str, NDArray]:
     move: Any = ewm if "halflife" in options else rolling
     fits = move(request.x, request.y, by=request.by, weights=request.weights, on=request.on, stats=names, **options)
-    return fits._fields
+    return fits._columns

@@ -346,7 +346,7 @@ ZONED, NAIVE = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC), datetime.date
         ({"x": K[:1]}, ValueError, "x has 1 rows"),
         ({"weights": np.ones(4)}, ValueError, "weights has 4 rows"),
         ({"x": 3}, ValueError, "single value"),
-        ({"x": np.ones((5, 2))}, ValueError, "one predictor.*axis="),
+        ({"x": np.ones((5, 2, 2))}, ValueError, "one column.*axis="),
         ({"x": [], "y": []}, ValueError, "found 0"),
         ({"x": [ZONED, NAIVE], "y": [1, 2]}, ValueError, "time zone"),
         ({"x": K.astype("m8[M]")}, ValueError, "no fixed length"),

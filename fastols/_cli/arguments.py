@@ -79,7 +79,13 @@ def _add_csv(parser: argparse.ArgumentParser) -> None:
 def _add_fit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a path, glob or folder; - is CSV on standard input")
     add = parser.add_argument_group("the fit").add_argument
-    add("-x", required=True, action="append", metavar="COLUMN", help="the predictor: numbers, dates or two levels")
+    add(
+        "-x",
+        required=True,
+        action="append",
+        metavar="COLUMN",
+        help="a predictor of numbers, dates or two levels; repeat it for several",
+    )
     add("-y", required=True, action="append", metavar="COLUMN", help="the response; repeat it for a fit of each")
     add("--by", action="append", metavar="COLUMN", help="one fit for each key; repeat it for several key columns")
     add("--weights", metavar="COLUMN", help="precision weights")
@@ -113,8 +119,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     warm.add_argument("--cpu", metavar="NAME", help="a portable CPU, such as x86-64-v3 (default: this machine's own)")
     arguments = parser.parse_args(argv)
     if arguments.command == "fit":
-        if len(arguments.x) > 1:
-            fit.error("fastols fits one predictor: give -x once")
+        if len(arguments.x) > 1 and arguments.plot:
+            fit.error("--plot takes one predictor: give -x once")
         if (arguments.cov_type == "HAC") != (arguments.lags is not None):
             fit.error("--cov-type HAC needs --lags, and no other takes it")
     return arguments

@@ -21,7 +21,7 @@ from .._states.model import Model
 from .._states.table import StateTable
 from . import inputs, output, picture
 
-_SHARD_STATUSES = ("too_few_rows", "constant_x", "one_cluster")  # Other shards may make up for these.
+_SHARD_STATUSES = ("too_few_rows", "constant_x", "collinear", "one_cluster")  # Other shards may make up for these.
 
 
 class _Files(StreamSource):
@@ -51,7 +51,8 @@ def _request(arguments: Namespace, files: list[File]) -> Request:
     )
     data = FileSet(files, csv, needs_rows=not arguments.save)
     y = arguments.y[0] if len(arguments.y) == 1 else arguments.y
-    return Request(arguments.x[0], y, data, arguments.by, weights=arguments.weights)
+    x = arguments.x[0] if len(arguments.x) == 1 else arguments.x
+    return Request(x, y, data, arguments.by, weights=arguments.weights)
 
 
 def fit(arguments: Namespace) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._columns.labels import Labels
 from .._results import summary
-from .._results.fields import FIELD_NAMES
+from .._results.fields import by_column
 from .._results.fit import Fit
 from .._results.frames import label_columns, status_names
 
@@ -43,13 +43,15 @@ def _field(name: str, values: NDArray) -> list[Any]:
     return [int(v) if v.is_integer() else v for v in values.tolist()] if name == "df" else values.tolist()
 
 
-def _columns(fit: Fit, names: tuple[str, ...]) -> Iterator[tuple[dict[str, list[Any]], dict[str, list[Any]]]]:
+def _columns(fit: Fit) -> Iterator[tuple[dict[str, list[Any]], dict[str, list[Any]]]]:
     """The keys and the fields of a few thousand fits at a time; once even if there are none."""
-    fit._fields.compute(names)
-    keys = {name: _keys(labels) for name, labels in label_columns(fit._model.table, names).items()}
+    fields = {
+        name: values.reshape(-1) for name, values in by_column(fit._chosen(None, 0.95), fit._model.predictors).items()
+    }
+    keys = {name: _keys(labels) for name, labels in label_columns(fit._model.table, fields).items()}
     for first in range(0, math.prod(fit._model.shape) or 1, _ROWS_AT_ONCE):
         part = slice(first, first + _ROWS_AT_ONCE)
-        yield {n: k[part] for n, k in keys.items()}, {n: _field(n, fit._fields[n].reshape(-1)[part]) for n in names}
+        yield {n: k[part] for n, k in keys.items()}, {n: _field(n, values[part]) for n, values in fields.items()}
 
 
 def _inert(cell: Any) -> Any:
@@ -58,7 +60,7 @@ def _inert(cell: Any) -> Any:
 
 
 def as_csv(fit: Fit) -> Iterator[str]:
-    for i, (keys, fields) in enumerate(_columns(fit, FIELD_NAMES)):
+    for i, (keys, fields) in enumerate(_columns(fit)):
         writer = csv.writer(text := io.StringIO())
         if i == 0:
             writer.writerow(map(_inert, [*keys, *fields]))
@@ -70,7 +72,7 @@ def as_csv(fit: Fit) -> Iterator[str]:
 def as_json(fit: Fit) -> Iterator[str]:
     encode, before = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode, "\n"
     yield "["
-    for keys, fields in _columns(fit, FIELD_NAMES):
+    for keys, fields in _columns(fit):
         numbers = ([None if isinstance(v, float) and not math.isfinite(v) else v for v in c] for c in fields.values())
         names = [*keys, *fields]
         for row in zip(*keys.values(), *numbers):

@@ -36,6 +36,16 @@ from .several.new_predictors import by_predictor
 from .xarrays import data_array, fit_dimensions
 
 
+def values_at_rows(
+    model: Model, which: int, xs: tuple[Column, ...], y: Column | None, groups: NDArray | None, layout: Layout,
+    critical: NDArray | None = None,
+) -> NDArray:  # fmt: skip
+    """`at_rows`, for either kind of state."""
+    if model.predictors:
+        return several.at_rows(model, which, xs, y, groups, layout, critical)
+    return at_rows(model, which, xs[0], y, groups, layout, critical)
+
+
 class NewRows(NamedTuple):
     """Rows at which to read a model. Results have `layout.shape` until `shaped` hands them back."""
 
@@ -54,21 +64,16 @@ class NewRows(NamedTuple):
         (x,) = self.xs
         return x
 
-    def _at_rows(self, model: Model, which: int, y: Column | None, layout: Layout, critical: NDArray | None) -> NDArray:
-        if model.predictors:
-            return several.at_rows(model, which, self.xs, y, self.groups, layout, critical)
-        return at_rows(model, which, self.x, y, self.groups, layout, critical)
-
     def values(self, which: int, critical: NDArray | None = None) -> NDArray:
         """What `at_rows` gives, for every series."""
         names = self.model.table.metadata.names.series
         ys: list[Column | None] = [*self.ys] or [None] * (len(names) if names else 1)
         if not names:
-            return self._at_rows(self.model, which, ys[0], self.layout, critical)
+            return values_at_rows(self.model, which, self.xs, ys[0], self.groups, self.layout, critical)
         layout, results = Layout(self.layout.shape[:-1], self.layout.axis), []
         for i, y in enumerate(ys):
             t = None if critical is None else critical[..., i]
-            results.append(self._at_rows(subset(self.model, (..., i)), which, y, layout, t))
+            results.append(values_at_rows(subset(self.model, (..., i)), which, self.xs, y, self.groups, layout, t))
         return np.stack(results, -1)
 
     def floats(self, columns: list[Column], origin: float = 0.0) -> NDArray:

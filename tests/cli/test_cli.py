@@ -151,7 +151,7 @@ def test_unlike_states_are_named(run):
         (("fit", "a.csv", *XY, "--skip-rows", "9"), "--skip-rows 0"),
         (("fit", "a.csv", *XY, "--separator", "ab"), "one character"),
         (("fit", "a.csv", *XY, "--cov-type", "HAC"), "--lags"),
-        (("fit", "a.csv", *XY, "-x", "w"), "one predictor"),
+        (("fit", "a.csv", *XY, "-x", "w", "--plot", "p.png"), "one predictor"),
         (("fit", "a.csv", *XY, "--encoding", "klingon"), "unknown encoding"),
         (("fit", "a.csv", *XY, "--date-format", "%Q"), "--date-format"),
         (("fit", "a.csv", *XY, "--save", "./a.csv"), "would overwrite an input"),

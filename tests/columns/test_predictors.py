@@ -1,5 +1,8 @@
 """Every way to give several predictors, from every source, gives one answer."""
 
+import io
+import json
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastols
+from fastols._cli import main
 
 X = ["a", "day", "arm"]
 
@@ -92,6 +96,45 @@ def test_later_chunks_are_matched_by_name(df, tmp_path):
         with pytest.raises(ValueError, match=message):
             call()
     assert whole.n == 87
+
+
+@pytest.mark.parametrize("source", ["parquet", "csv", "lazy"])
+def test_files_and_queries(df, source, tmp_path):
+    for i, part in enumerate((df[:30], df[30:])):
+        part.to_parquet(tmp_path / f"{i}.parquet")
+        part.to_csv(tmp_path / f"{i}.csv", index=False)
+    data = pl.from_pandas(df).lazy() if source == "lazy" else str(tmp_path / f"*.{source}")
+    for options in ({"cov_type": "HAC", "lags": 4, "by": "key"}, {"cluster": "key"}):
+        fit, in_memory = (fastols.fit(X, "y", data=rows, per="day", **options) for rows in (data, df))
+        assert_allclose([fit.slope, fit.slope_stderr], [in_memory.slope, in_memory.slope_stderr], rtol=1e-10)
+
+
+def test_the_command_line(df, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    options = ["-x", "a", "-x", "day", "-x", "arm", "-y", "y", "--per", "day"]
+    for name, part in (("early", df[:30]), ("late", df[30:])):
+        part.to_csv(f"{name}.csv", index=False)
+        assert main(["fit", f"{name}.csv", *options, "--save", f"{name}.state", "-o", f"{name}.json"]) == 0
+    assert json.loads((tmp_path / "early.json").read_text())[0]["status"] == "constant_x"
+    assert main(["merge", "early.state", "late.state", "--format", "csv"]) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert_allclose(table.loc[0, [f"slope_{name}" for name in X]].astype(float), expected_slopes(df), rtol=1e-11)
+
+
+@pytest.mark.parametrize("window", [None, 30])
+def test_polars_expressions(df, window):
+    lazy, x = pl.from_pandas(df).lazy(), ["a", pl.col("day")]
+    options = {"by": "key", "window": window, "per": "day"}
+    found = lazy.select(
+        fastols.expr(x, "y", **options), fastols.expr(x, "y", stats="r2", **options),
+        fastols.expr(x, "y", stats=["slope_t", "residual"], **options),
+    ).collect()  # fmt: skip
+    rows = df[df.key == 0][-(window or 90) :]
+    fit = fastols.fit(["a", "day"], "y", data=rows, per="day")
+    assert found["slope"][-1] == pytest.approx({"slope_a": fit.slope[0], "slope_day": fit.slope[1]})
+    assert found["r2"][-1] == pytest.approx(fit.r2)
+    expected = {"slope_t_a": fit.slope_t[0], "slope_t_day": fit.slope_t[1], "residual": fit.residuals(rows, rows.y)[-1]}
+    assert found["fit"][-1] == pytest.approx(expected)
 
 
 def test_the_sums_of_an_accumulator():

@@ -318,7 +318,11 @@ def test_bad_calls_fail_before_anything_is_computed():
         (ValueError, "x=None", lambda: fastols.fit(None, ones)),
         (ValueError, "x has 9 rows, y has 10 rows", lambda: fastols.fit(np.arange(9), ones)),
         (ValueError, "one key for each of the 10 rows", lambda: fastols.fit(ones, ones, by=ones[1:])),
-        (ValueError, r"\(unknown, 2\), but fastols fits one predictor", lambda: fastols.fit(lazy[["x", "z"]], lazy.y)),
+        (
+            ValueError,
+            r"\(unknown, 2\), but one fit takes",
+            lambda: fastols.fit(lazy.y, lazy[["x", "z"]].to_dask_array()),
+        ),
         (TypeError, "found a Scalar", lambda: fastols.fit(lazy.x, lazy.y.sum())),
         (TypeError, "found a GroupBy", lambda: fastols.fit("x", "y", data=lazy.groupby("k"))),
     ]
