@@ -1,11 +1,12 @@
 """Several predictors: one fit, groups, series that share their predictors, and rolling windows."""
 
-import importlib.util
 import itertools
 
 import numpy as np
 import polars as pl
 import polars_ds
+import polars_ols
+import screamer
 
 import fastols
 
@@ -78,8 +79,6 @@ def shared(rows, order, p=5, steps=504, count=50_000):
 
 
 def rolling(rows, window, p=3, n=2_000_000):
-    import polars_ols
-
     x, y = plane_data(rows(n), p)
     frame = pl.DataFrame(x).with_columns(y=y)
     by_polars = polars_ols.compute_rolling_least_squares(
@@ -90,9 +89,7 @@ def rolling(rows, window, p=3, n=2_000_000):
         OURS: lambda: (fastols.rolling(x, y, window).slope,),
         "polars-ols": lambda: (frame.select(by_polars).unnest("coefficients").to_numpy()[:, :-1],),
     }
-    if importlib.util.find_spec("screamer"):
-        import screamer
-
+    if hasattr(screamer, "RollingMultiRegression"):  # The releases that have it need Python 3.12.
         calls["screamer"] = lambda: (screamer.RollingMultiRegression(window, p)(y, *x.T)[:, -p:],)
     return calls
 
