@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 
 from .._keys.grouping import group_labels
 from .._math.finish import OK, ONE_CLUSTER
-from .._math.state import N, State
+from .._math.state import N
 from .._robust import scores
 from .._states.model import Model
-from .._states.runs import for_each_row, run_bounds, run_sums
+from .._states.runs import for_each_row, run_bounds, run_sums, unpacked
 from .._states.table import StateTable
 from .absorb import counted_groups, group_lines
 from .plane_scores import plane_scores
@@ -48,7 +48,7 @@ def _cell_scores(cells: NDArray, model: Model, bounds: NDArray) -> list[NDArray]
     """The scores of each run of cells against one of the model's lines."""
     if model.predictors:
         return plane_scores(cells, model, bounds)
-    cell = State(*np.moveaxis(cells, -1, 0))
+    cell = unpacked(cells)
     lines = np.moveaxis(for_each_row(scoring_lines(model), bounds), -1, 0)
     x, x_low, y, y_low, slope, per_sigma, per_height, per_spread = lines
     dx = (cell.x - x) + (cell.x_low - x_low)
@@ -61,7 +61,7 @@ def _group_scores(groups: NDArray, model: Model, bounds: NDArray) -> list[NDArra
     """`_cell_scores` of whole absorbed groups, whose mean residual is 0."""
     if model.predictors:
         return plane_scores(groups, group_lines(model), np.arange(len(groups) + 1))[1:]
-    group = State(*np.moveaxis(groups, -1, 0))
+    group = unpacked(groups)
     *_, slope, per_sigma, _, per_spread = np.moveaxis(scoring_lines(model), -1, 0)
     slope, per_sigma, per_spread = (for_each_row(part, bounds) for part in (slope, per_sigma, per_spread))
     return [group.sxx * per_spread * (group.slope - slope) * per_sigma]

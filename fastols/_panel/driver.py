@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._columns.options import Options
 from .._columns.request import Request, select
 from .._columns.tables import unknown_column
@@ -67,7 +69,9 @@ def _model_in_memory(source: InMemory, panel: Panel, options: Options, threads: 
     names = names_by_role(rows.metadata.names.keys, roles)
     if len(roles) == 2 and rows.metadata.state_kind == ONE_PREDICTOR:
         clustering = group([*keys[:-2], keys[-1]], threads)
-        used = clustering.occurring()
+        used = np.arange(clustering.slots)
+        if len(keys) > 2 or clustering.labels(used)[-1].missing is not None:  # Otherwise empty clusters do no harm.
+            used = clustering.occurring()
         # Rows without a cluster must be left out of the first pass too, which only their cells can do.
         if clustering.labels(used)[-1].missing is None:
             rows = rows._replace(grouping=group(keys[:-1], threads))

@@ -13,7 +13,7 @@ from .._math.finish import Line, distance, residual
 from .._robust.scores import LINE
 
 UNSEEN, SEVERAL = -1, -2  # For a group that has rows in no cluster, or in more than one.
-_AHEAD = 16  # Rows by which lines are prefetched.
+_AHEAD = 32  # Rows by which lines are prefetched.
 _PADDED = BLOCK + _AHEAD
 
 
@@ -45,7 +45,10 @@ def score_rows(
             scores = advance(start_of(out.scores), s * out.scores.shape[1] * 2)
             cluster_of = advance(start_of(out.cluster_of), s * lines.shape[1])
             for i in range(count):
+                prefetch(x.ahead + (i >> 3) * x.ahead_step)
+                prefetch(y.ahead + (i >> 3) * y.ahead_step)
                 prefetch(address(advance(own_lines, LINE * groups[i + _AHEAD])))
+                prefetch(address(advance(cluster_of, groups[i + _AHEAD])))
                 p = advance(own_lines, LINE * groups[i])
                 line = Line(0.0, 0.0, p[0], p[1], p[2], p[3], 0.0, p[4], 0.0, 0.0)
                 per_sigma, per_spread = p[5], p[7]
@@ -57,4 +60,5 @@ def score_rows(
                     scores[2 * cluster] += score
                     scores[2 * cluster + 1] += 1.0
                     before = cluster_of[groups[i]]
-                    cluster_of[groups[i]] = cluster if (before == UNSEEN) | (before == cluster) else SEVERAL
+                    if before != SEVERAL and before != cluster:  # That is rare, and so is easy to predict.
+                        cluster_of[groups[i]] = cluster if before == UNSEEN else SEVERAL

@@ -4,6 +4,8 @@ With firms absorbed and years as clusters, each cell is one row. So instead of a
 again once the lines are known, and memory follows the groups and the clusters.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,7 +32,7 @@ def _sums(rows: Rows, y: Column, clustering: Grouping, lines: NDArray, threads: 
     groups = rows.grouping
     assert groups is not None
     described = Described(rows.x, y, rows.weights)
-    cuts = row_parts(rows.length, (groups.slots + clustering.slots) // 4)
+    cuts = row_parts(rows.length, groups.slots + clustering.slots)
     parts = len(cuts) - 1
     scores = np.zeros((parts, rows.width, clustering.slots, 2))
     cluster_of = np.full((parts, rows.width, groups.slots), UNSEEN)
@@ -54,11 +56,12 @@ def clusters_of_rows(
 ) -> Clusters:
     """`rows` are grouped as the model's absorbed groups. `clustering` is by its keys and then the cluster."""
     assert rows.grouping is not None and model.absorbed is not None and model.absorbed.states is not None
-    group_codes = rows.grouping.occurring()
+    every_code_occurs = len(model.absorbed.states) == rows.grouping.slots
+    group_codes: Any = slice(None) if every_code_occurs else rows.grouping.occurring()
     series_shape = model.table.metadata.series_shape
     lines = scoring_lines(group_lines(model))
     lines[~counted_groups(model.absorbed.states)] = np.nan
-    lines = lines.reshape(len(group_codes), rows.width, len(rows.ys), LINE)
+    lines = lines.reshape(len(lines), rows.width, len(rows.ys), LINE)
 
     scores = np.empty((len(used), rows.width, len(rows.ys), 2))
     spans = np.empty(lines.shape[:-1], bool)

@@ -70,6 +70,8 @@ def numbers(value: Any, name: str) -> Column:
 
 def real_array(value: Any, name: str) -> NDArray:
     """A copy of a few numbers, or of one, as floats with NaN for those that are missing."""
+    if type(value) in (float, int):
+        return np.array(value, np.float64)
     refuse_gpu(value)
     single = is_scalar(value)
     column = numbers(np.asanyarray(value).reshape(1) if single else value, name)

@@ -11,8 +11,8 @@ from .._columns.labels import Labels
 from .._columns.options import Options
 from .._keys.grouping import group
 from .._math.finish import STATUSES
-from .._math.state import N, State
-from .._states.runs import for_each_row, run_bounds
+from .._math.state import N
+from .._states.runs import for_each_row, run_bounds, unpacked
 from .._states.table import StateTable
 from .._storage import format as saved_format
 from .._storage import pickles
@@ -108,7 +108,7 @@ class Anova(Immutable):
         """A field of the cells' states, in the tests' shape and with a last axis of levels."""
         levels, positions = self._levels
         assert self._cells is not None
-        cell = State(*np.moveaxis(self._cells.states, -1, 0))
+        cell = unpacked(self._cells.states)
         bounds = run_bounds(self._cells.keys[:-1], len(positions))
         tests = for_each_row(np.arange(len(bounds) - 1), bounds)
         out = np.full((len(bounds) - 1, *cell.n.shape[1:], len(levels.values)), absent)

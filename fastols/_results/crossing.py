@@ -1,7 +1,7 @@
 """Where a line reaches a value, and where its band holds it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from .._columns.calendars import to_cftime
 from .._columns.libraries import is_scalar, library_of
 from .._math import finish
-from .._math.state import WEIGHT, State
+from .._math.state import WEIGHT
 from .._reduce.rows import real_array
 from .._states.metadata import Metadata
 from .._states.model import Model
+from .._states.runs import unpacked
 from .._states.table import StateTable
 from .evaluation import line_sums, statistics
 from .fields import FIELD_NAMES, Fields
@@ -62,14 +63,18 @@ class Band(NamedTuple):
     spread: NDArray  # √Sxx
 
 
+_PerFit = TypeVar("_PerFit", Lines, Band)
+
+
 class Targets(NamedTuple):
     """Values of y, and the fits that each is for."""
 
     y: NDArray
     rows: NewRows | None  # None if `y` simply broadcasts against the fits.
 
-    def of_fits(self, values: NDArray) -> NDArray:
-        return values if self.rows is None else self.rows.per_row(values)
+    def of_fits(self, per_fit: _PerFit) -> _PerFit:
+        """Arrays with a value for each fit, as ones with that of each target's fit."""
+        return per_fit if self.rows is None else per_fit._make(map(self.rows.per_row, per_fit))
 
     def shaped(self, x: Any, table: StateTable) -> Any:
         """Values of x for these targets, in the caller's shape."""
@@ -99,7 +104,7 @@ def targets_of(model: Model, y: Any, by: Any, data: Any, weights: Any) -> Target
 def _lines_of(model: Model) -> Lines:
     slope = statistics(model, [finish.SLOPE], unit=1.0)[0]
     states = model.table.states if model.options.intercept else np.zeros_like(model.table.states)
-    centre = State(*np.moveaxis(states, -1, 0))
+    centre = unpacked(states)
     return Lines(centre.x, centre.x_low, centre.y, centre.y_low, np.where(slope == 0, np.nan, slope))
 
 
@@ -150,7 +155,7 @@ def _fieller(lines: Lines, band: Band, y: NDArray, noise: NDArray | float) -> tu
 
 
 def crossing(model: Model, targets: Targets) -> Any:
-    lines = Lines(*map(targets.of_fits, _lines_of(model)))
+    lines = targets.of_fits(_lines_of(model))
     with np.errstate(all="ignore"):
         x = _as_x(lines, lines.distance_to(targets.y), model.table.metadata)
     return targets.shaped(x, model.table)
@@ -159,8 +164,8 @@ def crossing(model: Model, targets: Targets) -> Any:
 def crossing_interval(fields: Fields, targets: Targets, level: float, weight: NDArray) -> tuple[Any, Any]:
     """`weight` is that of a new row; for the band of the mean, it is infinite."""
     table = fields.model.table
-    lines = Lines(*map(targets.of_fits, _lines_of(fields.model)))
-    band = Band(*map(targets.of_fits, _band_of(fields, level)))
+    lines = targets.of_fits(_lines_of(fields.model))
+    band = targets.of_fits(_band_of(fields, level))
     with np.errstate(all="ignore"):
         ends = _fieller(lines, band, targets.y, 1 / weight)
         lower, upper = (targets.shaped(_as_x(lines, end, table.metadata), table) for end in ends)

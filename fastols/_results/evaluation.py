@@ -15,10 +15,10 @@ from .._columns.shapes import Layout
 from .._compile import pool
 from .._compile.lanes import WIDTH
 from .._keys.encoding import NOTHING
-from .._math.state import State
 from .._reduce import plain
 from .._reduce.rows import placed
 from .._states.model import Model
+from .._states.runs import unpacked
 from . import evaluate
 from .evaluate import Fits, NewRows, Question, evaluate_arrays
 
@@ -53,7 +53,7 @@ def statistics(model: Model, wanted: Sequence[int], unit: float | None = None) -
 def line_sums(model: Model) -> tuple[NDArray, NDArray, NDArray]:
     """Each line's Sxx, slope and RSS about its centre, whatever its status, with x in the unit of states."""
     if model.options.intercept:
-        state = State(*np.moveaxis(model.table.states, -1, 0))
+        state = unpacked(model.table.states)
         return state.sxx, state.slope, state.rss
     out = np.empty((3, math.prod(model.shape)))
     evaluate.write_sums_about_origin(model.arguments()[0], out)

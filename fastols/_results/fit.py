@@ -113,6 +113,8 @@ class Fit(FitInference, FitDisplay):
         """
         fields = by_column(self._chosen(stats, level), self._model.predictors)
         if not self._model.shape:
+            if stats is None and not self._model.predictors:  # The attributes are kept from call to call.
+                return {name: getattr(self, name) for name in fields}
             return {name: as_field(self._model.table, values, name) for name, values in fields.items()}
         keys = {name: labels.public() for name, labels in frames.label_columns(self._model.table, fields).items()}
         if "status" in fields:

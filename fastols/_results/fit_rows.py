@@ -15,7 +15,7 @@ from . import evaluate, prediction
 from .absorbed_rows import x_and_keys
 from .crossing import Targets, crossing, crossing_interval, targets_of
 from .fit_fields import FitFields
-from .influence import Influence, influence
+from .influence import Influence, influence, influence_of_arrays
 from .new_rows import NewRows, new_rows
 from .student import critical_t
 
@@ -181,6 +181,10 @@ class FitRows(FitFields):
         """
         if y is None:
             raise TypeError("influence needs the rows' y, found None")
+        if by is None and absorb is None and data is None and weights is None:
+            small = influence_of_arrays(self._fields, x, y)
+            if small is not None:
+                return small
         rows = self._rows(x, y, by, absorb, data, weights)
         found = influence(self._model, rows, self._weights(rows, weights, "influence"), thread_count(None))
         return Influence(*(rows.in_units(None).shaped(values) for values in found))

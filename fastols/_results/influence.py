@@ -9,7 +9,7 @@ For a gross outlier the first difference cancels, and for a far x so does 1 − 
 for, so their fits are made again without them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from .._states.model import CLASSICAL, Model
 from .._states.runs import for_each_row, run_sums
 from .._types import Floats
 from . import evaluate
+from .evaluation import evaluate_plain
 from .fields import Fields
 from .new_rows import NewRows
 
@@ -48,6 +49,22 @@ class Deletions(NamedTuple):
     freedom: NDArray  # 1 − leverage
     miss: NDArray  # √w times the row's residual from the fit without it.
     rss: NDArray  # Of the fit without it.
+
+    @classmethod
+    def of(cls, residual: NDArray, leverage: NDArray, rss: Any) -> "Deletions":
+        """By the formulas, from the weighted residuals."""
+        leverage[np.isnan(residual)] = np.nan
+        freedom = 1 - leverage
+        miss = residual / freedom
+        miss[freedom < _LEAST_FREEDOM] = np.nan
+        return cls(leverage, freedom, miss, np.maximum(rss - residual * miss, 0))
+
+    def cancelled(self, rss: Any) -> NDArray:
+        return (self.rss < _CANCELS_BELOW * rss) | (self.freedom < _CANCELS_BELOW)
+
+    def measures(self, rss: Any, df: Any, coefficients: Any) -> tuple[NDArray, NDArray, NDArray]:
+        studentized = self.miss * np.sqrt(self.freedom * np.where(df > 1, df - 1, np.nan) / self.rss)
+        return self.leverage, studentized, self.miss * self.miss * self.leverage * (df / (coefficients * rss))
 
 
 def _per_line(model: Model, values: NDArray) -> NDArray:
@@ -95,7 +112,7 @@ def _refine(
 ) -> None:
     """Correct, in place, the rows whose differences cancelled."""
     shape = rows.layout.shape
-    suspect = ((found.rss < _CANCELS_BELOW * rss) | (found.freedom < _CANCELS_BELOW)) & (df > 1)
+    suspect = found.cancelled(rss) & (df > 1)
     if not suspect.any():
         return
     if model.absorbed and model.absorbed.states is not None:
@@ -130,12 +147,21 @@ def influence(model: Model, rows: NewRows, weights: NDArray, threads: int) -> tu
     )
     with np.errstate(all="ignore"):
         residual = rows.values(evaluate.RESIDUAL) * np.sqrt(np.where(weights > 0, weights, np.nan))
-        leverage = rows.values(evaluate.LEVERAGE) * weights
-        leverage[np.isnan(residual)] = np.nan
-        freedom = 1 - leverage
-        miss = residual / freedom
-        miss[freedom < _LEAST_FREEDOM] = np.nan
-        found = Deletions(leverage, freedom, miss, np.maximum(rss - residual * miss, 0))
+        found = Deletions.of(residual, rows.values(evaluate.LEVERAGE) * weights, rss)
         _refine(found, model, rows, weights, rss, df, threads)
-        studentized = miss * np.sqrt(freedom * np.where(df > 1, df - 1, np.nan) / found.rss)
-        return leverage, studentized, miss * miss * leverage * (df / (coefficients * rss))
+        return found.measures(rss, df, coefficients)
+
+
+def influence_of_arrays(fields: Fields, x: Any, y: Any) -> Influence | None:
+    """The fast path for one unweighted line and two plain arrays. None leaves the call to `influence`."""
+    model = fields.model
+    residual = None if model.table.metadata.weighted else evaluate_plain(model, evaluate.RESIDUAL, x, y, None)
+    if residual is None or model.absorbed:
+        return None
+    rss = fields["rss"][()]
+    with np.errstate(all="ignore"):
+        found = Deletions.of(residual, evaluate_plain(model, evaluate.LEVERAGE, x, None, None), rss)
+        if found.cancelled(rss).any():
+            return None
+        df = model.table.states[N] - model.coefficients
+        return Influence._make(found.measures(rss, df, model.coefficients))

@@ -13,7 +13,7 @@ from .._math.state import FIELDS, MISSING, N, State
 from .._sources.source import Source
 from .._states import planes
 from .._states.model import CLASSICAL, Model
-from .._states.runs import merged_runs, run_bounds, run_sums, run_table
+from .._states.runs import merged_runs, run_bounds, run_sums, run_table, unpacked
 from .._states.table import StateTable
 from . import summary
 from .anova import Anova, Wording
@@ -38,7 +38,8 @@ def _columns(ss_model: NDArray, df_model: NDArray, rss: NDArray, df: NDArray, n:
         "ss_model": ss_model,
         "rss": rss,
     }
-    columns = {name: np.where(status == finish.OK, value, np.nan) for name, value in values.items()}
+    answered = status == finish.OK
+    columns = {name: np.where(answered, value, np.nan) for name, value in values.items()}
     return columns | {"n": np.array(n, np.int64), "status": np.array(status, np.uint8)}
 
 
@@ -52,17 +53,16 @@ def _status(whole: State, squares: NDArray, df_model: NDArray, df: NDArray, nan_
         finish.TOO_FEW_ROWS: df < 1,
         finish.OUT_OF_RANGE: ~in_range,
     }
-    return np.select(list(causes.values()), list(causes), finish.OK)
+    status = np.full(np.shape(df), finish.OK)
+    for code, applies in reversed(causes.items()):
+        status[applies] = code
+    return status
 
 
 def _raise_for_one(status: NDArray, reasons: dict[float, str], source: Source) -> None:
     """As for fits, a single test without an answer is an error."""
     if not status.ndim and status not in (finish.OK, finish.HAS_MISSING):
         raise ValueError(reasons.get(float(status)) or source.unusable_values(float(status)))
-
-
-def _unpacked(states: NDArray) -> State:
-    return State(*np.moveaxis(states, -1, 0))
 
 
 def _only(states: NDArray, names: tuple[str, ...]) -> NDArray:
@@ -95,7 +95,7 @@ def _about_centres(model: Model, threads: int) -> NDArray:
     if model.predictors:
         return several.about_centres(model, threads)
     states = _only(model.table.states, ())
-    group = _unpacked(states)
+    group = unpacked(states)
     group.sxx[...], group.slope[...], group.rss[...] = line_sums(model)
     return states
 
@@ -111,7 +111,7 @@ def anova_of_slopes(model: Model, threads: int) -> Anova:
     # Merged without their means and residuals, the states' RSS is Σ Sxx_g·(b_g − b)².
     bounds = np.array([0, len(slopes_alone)])
     merged = merged_runs(slopes_alone, bounds, table.metadata.state_kind, threads)
-    pooled = _unpacked(merged[0][..., [*range(FIELDS - 1), -1]])  # Only its counts, weight and RSS are read.
+    pooled = unpacked(merged[0][..., [*range(FIELDS - 1), -1]])  # Only its counts, weight and RSS are read.
     with np.errstate(all="ignore"):
         ranks, uncertain = several.ranks(slopes_alone)
         slope_count = ranks.sum(axis=0)
@@ -146,8 +146,8 @@ def anova_of_levels(cells: StateTable, options: Options, source: Source, threads
     # Merged with only their means of y, the states' RSS is Σ W_g·(ȳ_g − ȳ)², to the means' last digits.
     merged = merged_runs(_only(cells.states, ("y", "y_low")), bounds, cells.metadata.state_kind, threads)
     table = run_table(cells, key_count, bounds, merged)
-    whole = _unpacked(table.states)
-    cell = _unpacked(cells.states)
+    whole = unpacked(table.states)
+    cell = unpacked(cells.states)
     with np.errstate(all="ignore"):
         rss = run_sums(cell.rss + cell.slope * cell.sxx * cell.slope, bounds).reshape(whole.n.shape)
         levels = run_sums(cell.n > 0, bounds).reshape(whole.n.shape)

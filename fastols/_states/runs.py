@@ -9,11 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.labels import Labels
-from .._math.state import MISSING, N
+from .._math.state import MISSING, N, State
 from .kind import StateKind
 from .table import StateTable, merge_by
 
 _PIECE = 512  # States. Runs merge eight at a time, so a long one is quicker in pieces.
+
+
+def unpacked(states: NDArray) -> State:
+    """Each field of an array of states, as a view."""
+    return State(*states.transpose(-1, *range(states.ndim - 1)))
 
 
 def run_bounds(keys: Sequence[Labels], length: int) -> NDArray:
@@ -47,7 +52,7 @@ def for_each_row(values: NDArray, bounds: NDArray) -> NDArray:
 
 def merged_runs(states: NDArray, bounds: NDArray, kind: StateKind, threads: int) -> NDArray:
     """The merge of each run's states."""
-    if len(bounds) > 1 and np.diff(bounds).max() > _PIECE:
+    if len(states) > _PIECE and np.diff(bounds).max() > _PIECE:
         # Pieces count from their run's start, so that no run's bits depend on the others.
         counts = -(-np.diff(bounds) // _PIECE)
         piece_bounds = np.append(0, counts.cumsum())
