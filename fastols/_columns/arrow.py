@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.arrays import address_of
+from .._compile.capsules import capsule_pointer
 from . import arrow_stream, readers
-from .arrow_stream import BUFFERS, DATA, LENGTH, OFFSET, VALIDITY, VALUES
+from .arrow_stream import Chunk
 from .column import BITS, PAIR, Column, Items, array_column, gatherer
-from .text import LARGE_OFFSETS, OFFSETS, VIEWS, Text
+from .text import FIXED, LARGE_OFFSETS, OFFSETS, VIEWS, Text, piece_table
 
 
 class _Schema(ctypes.Structure):
@@ -32,8 +33,6 @@ class _Stream(ctypes.Structure):
     ]
 
 
-_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
-
 _UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
 _DTYPES = {
     **{code: np.dtype(name) for code, name in zip("bcCsSiIlLefg", "?bBhHiIqQefd")},
@@ -43,7 +42,9 @@ _DTYPES = {
     "tdm": np.dtype("M8[ms]"),
 }
 _NARROW_TIMES = ("tdD", "tts", "ttm")
-_TEXT_LAYOUTS = {"u": (OFFSETS, 4), "U": (LARGE_OFFSETS, 8), "vu": (VIEWS, 16)}
+_TEXT_LAYOUTS = {"u": (OFFSETS, 4), "U": (LARGE_OFFSETS, 8), "vu": (VIEWS, 16)}  # With the bytes in an item.
+_BINARY_LAYOUTS = {"z": (OFFSETS, 4), "Z": (LARGE_OFFSETS, 8), "vz": (VIEWS, 16)}
+_LENGTH = Chunk._fields.index("length")
 
 
 class _Chunks:
@@ -53,22 +54,28 @@ class _Chunks:
     _held = None
 
     def __init__(self, source: Any) -> None:
-        capsule, schema = source.__arrow_c_stream__(), _Schema()
-        address = _capsule_pointer(capsule, b"arrow_array_stream")
-        stream, taken = _Stream.from_address(address), arrow_stream.FAILED
+        capsule = source.__arrow_c_stream__()
+        address = capsule_pointer(capsule, b"arrow_array_stream")
+        stream = _Stream.from_address(address)
+        schema = _Schema()
+        taken = arrow_stream.FAILED
         if not stream.get_schema(address, schema):
             self.format = "dictionary" if schema.dictionary else schema.format.decode()
             schema.release(ctypes.addressof(schema))
             held = np.zeros((2, arrow_stream.CHUNK_WORDS), np.int64)
-            taken, self._held = self._exchange(address, held, 0), held
+            taken = self._exchange(address, held, 0)
+            self._held = held
             while taken == len(held):
                 self._held = held = np.concatenate([held, np.zeros((7 * taken, held.shape[1]), np.int64)])
                 taken = self._exchange(address, held, taken)
         if taken == arrow_stream.FAILED:
             raise ValueError(f"cannot read this Arrow column: {stream.get_last_error(address)}")
-        self.table = (held[:taken] if taken == 1 and held[0, LENGTH] else held[:taken][held[:taken, LENGTH] > 0]).T
-        self.starts = np.zeros(self.table.shape[1] + 1, np.int64)
-        self.table[LENGTH].cumsum(out=self.starts[1:])
+        rows = held[:taken]
+        if taken != 1 or not rows[0, _LENGTH]:
+            rows = rows[rows[:, _LENGTH] > 0]
+        self.fields: Any = Chunk(*rows.T)  # Each is an array, over the chunks that have rows.
+        self.starts = np.zeros(len(rows) + 1, np.int64)
+        self.fields.length.cumsum(out=self.starts[1:])
 
     def __del__(self) -> None:
         if self._held is not None:
@@ -84,27 +91,33 @@ def _items(starts: NDArray, addresses: NDArray, size: int | None, owner: object)
     return Items(0, (stride,), stride, gather, owner, pieces)
 
 
-def _text(code: str, chunks: _Chunks) -> Text:
-    (layout, size), table, starts = _TEXT_LAYOUTS[code], chunks.table, chunks.starts
-    data = table[BUFFERS] + 16 if layout == VIEWS else table[DATA]
-    pieces = np.stack([starts[:-1], starts[1:], table[VALUES] + table[OFFSET] * size, data, table[VALIDITY]], 1)
-    return Text((int(starts[-1]),), layout, pieces, chunks)
+def _text(chunks: _Chunks, layout: int, size: int, decode: Any = None) -> Text:
+    fields = chunks.fields
+    data = fields.buffers + 16 if layout == VIEWS else fields.data  # Views index the buffers after the first two.
+    pieces = piece_table(chunks.starts, fields.values + fields.offset * size, size, data, fields.validity)
+    return Text((int(chunks.starts[-1]),), layout, pieces, chunks, size, decode)
 
 
 def _validity(chunks: _Chunks) -> Items | None:
-    bits = chunks.table[VALIDITY]
+    bits = chunks.fields.validity
     if not np.count_nonzero(bits):
         return None
-    all_valid = np.full(chunks.table[LENGTH][bits == 0].max(initial=0) // 8 + 1, 0xFF, np.uint8)
+    all_valid = np.full(chunks.fields.length[bits == 0].max(initial=0) // 8 + 1, 0xFF, np.uint8)
     return _items(chunks.starts, np.where(bits, bits, 8 * address_of(all_valid)), None, all_valid)
 
 
 def read_arrow(source: Any) -> Column | Text | None:
     """The column behind `source.__arrow_c_stream__`, or None if the kernels cannot read its type."""
     chunks = _Chunks(source)
-    (code, _, detail), table, starts = chunks.format.partition(":"), chunks.table, chunks.starts
+    code, _, detail = chunks.format.partition(":")
+    fields = chunks.fields
+    starts = chunks.starts
     if code in _TEXT_LAYOUTS:
-        return _text(code, chunks)
+        return _text(chunks, *_TEXT_LAYOUTS[code])
+    if code in _BINARY_LAYOUTS:
+        return _text(chunks, *_BINARY_LAYOUTS[code], decode=bytes)
+    if code == "w":
+        return _text(chunks, FIXED, int(detail), decode=bytes)
     if code == "d":
         _, scale, bits = map(int, [*detail.split(","), "128"][:3])
         convert = (readers.widen_decimal, "uint32") if bits > 64 else (readers.widen_ticks, f"int{bits}")
@@ -117,11 +130,13 @@ def read_arrow(source: Any) -> Column | Text | None:
     else:
         return None
     if code == "b":
-        values = _items(starts, 8 * table[VALUES] + table[OFFSET], None, chunks)
+        values = _items(starts, 8 * fields.values + fields.offset, None, chunks)
     else:
-        values = _items(starts, table[VALUES] + table[OFFSET] * size, size, chunks)
-    mask, zone = _validity(chunks), detail if code.startswith("ts") and detail else None
-    masked, shape = 0 if mask else column.masked, (int(starts[-1]),)
+        values = _items(starts, fields.values + fields.offset * size, size, chunks)
+    mask = _validity(chunks)
+    masked = 0 if mask else column.masked
+    zone = detail if code.startswith("ts") and detail else None
+    shape = (int(starts[-1]),)
     return Column(shape, column.dtype, values, column.convert, column.factor, mask, masked, zone, column.null)
 
 

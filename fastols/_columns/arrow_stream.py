@@ -1,35 +1,67 @@
 """Taking the chunks of an Arrow C stream, and giving them back. A column may have many thousands."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compile.decorators import kernel
-from .._compile.memory import address, call, pointer, start_of
+from .._compile.decorators import inline, kernel
+from .._compile.memory import address, call, pointer
+from .._compile.structs import struct_at, words_in
 
-# A row of `chunks`: the ten words of Arrow's `struct ArrowArray`, then what `exchange_chunks` reads from its buffers.
-LENGTH, NULL_COUNT, OFFSET, BUFFER_COUNT, _, BUFFERS, _, _, RELEASE, _, VALIDITY, VALUES, DATA = range(13)
-CHUNK_WORDS = 13
+
+class ArrowStream(NamedTuple):
+    """How Arrow's `struct ArrowArrayStream` opens."""
+
+    get_schema: int
+    get_next: int
+
+
+class Chunk(NamedTuple):
+    """Arrow's `struct ArrowArray`, then the addresses that `exchange_chunks` reads from its buffers."""
+
+    length: int
+    null_count: int
+    offset: int
+    buffer_count: int
+    child_count: int
+    buffers: int
+    children: int
+    dictionary: int
+    release: int
+    private_data: int
+
+    validity: int  # The address of the first row's validity bit, counted in bits; or 0 if the chunk has no nulls.
+    values: int
+    data: int
+
+
+CHUNK_WORDS = words_in(Chunk)
 FAILED = -1
+
+
+@inline
+def buffer_address(chunk: Chunk, index: int) -> int:
+    return pointer(chunk.buffers, np.int64)[index] if index < chunk.buffer_count else 0
 
 
 @kernel
 def exchange_chunks(stream: int, chunks: NDArray, taken: int) -> int:
-    """Fill chunks[taken:] until the stream ends, and return the rows now filled. For stream 0, release all rows.
-
-    VALIDITY is the bit address of a chunk's first validity bit, or 0 if it has no nulls.
-    """
+    """Fill chunks[taken:] until the stream ends, and return the rows now filled. For stream 0, release all rows."""
     for row in range(taken, len(chunks)):
-        chunk, at = chunks[row], address(start_of(chunks)) + 8 * CHUNK_WORDS * row
+        chunk = struct_at(Chunk, chunks, row)
         if not stream:
-            if chunk[RELEASE]:
-                call(chunk[RELEASE], (at,))
+            if chunk.release:
+                call(chunk.release, (address(chunk),))
             continue
-        if np.int32(call(pointer(stream, np.int64)[1], (stream, at))):
-            chunk[RELEASE] = 0
+        error_code = np.int32(call(struct_at(ArrowStream, stream, 0).get_next, (stream, address(chunk))))
+        if error_code:
+            chunk.release = 0
             return FAILED
-        if not chunk[RELEASE]:
+        if not chunk.release:
             return row
-        for buffer in range(3):
-            chunk[VALIDITY + buffer] = pointer(chunk[BUFFERS], np.int64)[buffer] if buffer < chunk[BUFFER_COUNT] else 0
-        chunk[VALIDITY] = 8 * chunk[VALIDITY] + chunk[OFFSET] if chunk[NULL_COUNT] and chunk[VALIDITY] else 0
+        bitmap = buffer_address(chunk, 0)
+        chunk.validity = 8 * bitmap + chunk.offset if chunk.null_count and bitmap else 0
+        chunk.values = buffer_address(chunk, 1)
+        chunk.data = buffer_address(chunk, 2)
     return len(chunks)

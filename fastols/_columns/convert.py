@@ -8,7 +8,7 @@ import numpy as np
 
 from .._extras import require
 from .calendars import from_cftime
-from .column import PAIR, Column, viewed
+from .column import PAIR, Column, converter, viewed
 from .libraries import library_of, refuse_gpu
 from .pandas_columns import from_pandas
 from .polars_columns import from_polars
@@ -16,6 +16,7 @@ from .pyarrow_columns import arrow_objects, from_pyarrow
 from .scalars import typed
 from .stacking import stacked
 from .tables import column_at, is_frame, known_names
+from .text import decimals_as_text
 from .values import Objects, Values, from_array, from_sequence, numeric_column
 
 _READERS = {"pandas": from_pandas, "polars": from_polars, "pyarrow": from_pyarrow}
@@ -108,7 +109,7 @@ def _objects_of(column: Any) -> list[Any]:
 
 
 def as_keys(value: Any) -> Values:
-    """As `as_values`, for grouping. Kernels cannot number decimals, or half and long floats: those become objects."""
+    """As `as_values`, for grouping. Kernels cannot number pairs, or half and long floats: those become objects."""
     value = value if type(value) is np.ndarray else _unwrapped(value)
     if is_frame(value) and value.shape[1] == 1:
         value = column_at(value, 0)
@@ -119,6 +120,8 @@ def as_keys(value: Any) -> Values:
         return Objects(values.shape[:1], values.items[:, 0])
     if not isinstance(values, Column) or len(values.shape) != 1:
         return values
+    if values.dtype == PAIR and values.convert != converter(PAIR)[0]:
+        return decimals_as_text(values)
     if values.dtype == PAIR or (values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)):
         return from_sequence(_objects_of(value))
     return values

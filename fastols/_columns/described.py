@@ -1,10 +1,7 @@
 """Columns as the structs that kernels read."""
 
 import functools
-from collections.abc import Sequence
 from fractions import Fraction
-
-import numpy as np
 
 from .._compile.arrays import address_of
 from .._compile.decorators import callback
@@ -71,11 +68,9 @@ class Described:
     Keep this object for as long as a kernel uses `words`: it owns the memory that they point to.
     """
 
-    def __init__(self, *columns: Column | None, extra: Sequence[Sequence[int]] = ()) -> None:
+    def __init__(self, *columns: Column | None) -> None:
         self._owners: list[object] = []
         self.words = pack([column_struct(column, self._owners) for column in columns])
-        if extra:
-            self.words = np.concatenate([self.words, np.array(extra, np.int64)], 1)
 
     def keep(self, owner: object) -> None:
         self._owners.append(owner)

@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+import uuid
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .arrow import read_arrow
 from .categories import checked_codes, declared, encoded, in_own_order
 from .labels import Labels, concatenate
 from .scalars import typed
+from .text import Text
 from .values import Values, from_array, from_sequence
 
 NOT_UTF8 = "a column of text holds bytes that are not UTF-8: decode it first, or cast it to binary"
@@ -171,4 +173,7 @@ def from_pyarrow(column: Any) -> Values:
         return _from_dictionary(column)
     if pyarrow.types.is_run_end_encoded(column.type):
         return from_pyarrow(require("pyarrow.compute", "reading Arrow").run_end_decode(column))
-    return read_arrow(column) or from_sequence(arrow_objects(column))
+    values = read_arrow(column) or from_sequence(arrow_objects(column))
+    if isinstance(values, Text) and getattr(column.type, "extension_name", None) == "arrow.uuid":
+        return values._replace(decode=lambda content: uuid.UUID(bytes=content))
+    return values

@@ -1,19 +1,70 @@
-"""A column of text, and the ways in which its bytes may lie in memory."""
+"""A column of text or other bytes, and the ways in which those may lie in memory."""
 
+import decimal
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-# How text lies in memory. A piece is (first row, end row, address of its items, of its bytes, of its
-# validity bit or 0); for FIXED the fourth is the stride.
-WORDS, FIXED, OFFSETS, LARGE_OFFSETS, VIEWS, SPANS = range(6)
+from .column import Column, Items
+
+# The layouts: items of one width, Arrow's 32-bit and 64-bit offsets, and Arrow's views.
+FIXED, OFFSETS, LARGE_OFFSETS, VIEWS = range(4)
+
+
+class TextPiece(NamedTuple):
+    """Rows first..end of a column. It is a struct for kernels; in Python, each field may hold that of many pieces."""
+
+    first: int
+    end: int
+    items: int  # The address of the first row's item, offset or view.
+    stride: int  # For FIXED, the bytes from one item to the next.
+    data: int  # The address of the bytes that offsets point into, or of the list of buffers that views do.
+    validity: int  # The address of the first row's validity bit, counted in bits; or 0 if none is missing.
 
 
 class Text(NamedTuple):
-    """Strings, as `hashing` reads them."""
-
     shape: tuple[int, ...]
     layout: int
-    pieces: NDArray
+    pieces: NDArray  # A `TextPiece` in each row.
     owner: Any
-    width: int = 0
+    width: int = 0  # For FIXED, the bytes in an item.
+    decode: Callable[[bytes], object] | None = None  # For bytes that are not text, what they stand for.
+
+
+def piece_table(starts: Any, items: Any, stride: Any = 0, data: Any = 0, validity: Any = 0) -> NDArray:
+    """`Text.pieces`, for pieces that hold rows starts[i]..starts[i + 1]."""
+    table = np.empty((len(starts) - 1, len(TextPiece._fields)), np.int64)
+    for column, values in zip(table.T, TextPiece(starts[:-1], starts[1:], items, stride, data, validity)):
+        column[:] = values
+    return table
+
+
+def text_rows(text: Text, first: int, last: int) -> Text:
+    """A view of rows first..last."""
+    shift = TextPiece(first=first, end=first, items=0, stride=0, data=0, validity=0)
+    return text._replace(shape=(last - first,), pieces=text.pieces - shift)
+
+
+def _piece_starts(items: Items, length: int) -> tuple[NDArray, NDArray]:
+    """The bounds of the pieces' rows, and the address of each piece's first item."""
+    if items.pieces is None:
+        return np.array([0, length]), np.array([items.address])
+    bounds, origins = np.split(items.pieces[1:], [items.pieces[0] + 1])
+    return bounds, origins + bounds[:-1] * items.strides[0]
+
+
+def decimals_as_text(column: Column) -> Text:
+    """Arrow's decimals as their bytes, which are equal exactly where the numbers are."""
+    (length,) = column.shape
+    exponent = round(math.log10(column.factor))
+
+    def decode(content: bytes) -> decimal.Decimal:
+        return decimal.Decimal(f"{int.from_bytes(content, 'little', signed=True)}e{exponent}")
+
+    bounds, addresses = _piece_starts(column.values, length)
+    validity = _piece_starts(column.mask, length)[1] if column.mask else 0
+    pieces = piece_table(bounds, addresses, stride=column.values.size, validity=validity)
+    return Text(column.shape, FIXED, pieces, column, column.values.size, decode)

@@ -10,7 +10,7 @@ from .categories import Categories
 from .column import Column, array_column, row_range
 from .labels import Labels, objects
 from .scalars import pairs
-from .text import FIXED, Text
+from .text import FIXED, Text, piece_table, text_rows
 
 _X87 = np.finfo(np.longdouble).nmant == 63 and np.dtype(np.longdouble).itemsize == 16
 
@@ -41,7 +41,7 @@ def from_array(array: NDArray, missing: NDArray | None = None) -> Values:
     if kind not in "USTO":
         return numeric_column(array, missing)
     if kind in "US" and missing is None and array.ndim == 1:
-        pieces = np.array([[0, len(array), address_of(array), array.strides[0], 0]], np.int64)
+        pieces = piece_table([0, len(array)], address_of(array), stride=array.strides[0])
         return Text(array.shape, FIXED, pieces, array, array.itemsize)
     items = array.astype(object, copy=missing is not None)
     if missing is not None:
@@ -95,4 +95,4 @@ def sliced(values: Values, first: int, last: int) -> Values:
         return values._replace(shape=shape, codes=row_range(values.codes, first, last))
     if isinstance(values, Objects):
         return Objects(shape, values.items[first:last])
-    return values._replace(shape=shape, pieces=values.pieces - [first, first, 0, 0, 0])
+    return text_rows(values, first, last)

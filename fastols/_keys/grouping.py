@@ -11,30 +11,40 @@ from .._columns.labels import Labels, concatenate
 from .._columns.values import Values
 from .._compile import pool
 from . import codes
-from .encoding import NOTHING, KeyEncoding, affordable, describe, make_digit, occurring
+from .encoding import NOTHING, DescribedKeys, KeyEncoding, affordable, encode, occurring
 from .runs import find_runs
+
+_ROWS_PER_VISIT = 8  # Counting or placing a row takes as long as fitting this many contiguous ones.
+_ROWS_PER_COUNTER = 4  # Each task of a sort has its own counters, which must not outweigh its rows.
+
+
+def check_unchanged(cursors: NDArray, expected: NDArray) -> None:
+    """After a counting sort: every place was written once only if each cursor stopped where the counts said."""
+    if not np.array_equal(cursors, expected):
+        raise RuntimeError("the keys changed while they were being read: copy them if another thread writes to them")
 
 
 class Grouping:
     """Each row has a code below `slots`. Codes rise with the sorted keys; some may have no rows."""
 
-    def __init__(self, digits: list[KeyEncoding], length: int, threads: int) -> None:
-        self.digits, self.length, self.threads = digits, length, threads
-        self.slots = math.prod(digit.size for digit in digits)
-        self.described = describe(digits)
+    def __init__(self, encodings: list[KeyEncoding], length: int, threads: int) -> None:
+        self.encodings = encodings
+        self.length = length
+        self.threads = threads
+        self.slots = math.prod(encoding.size for encoding in encodings)
+        self.described = DescribedKeys(encodings)
 
     def labels(self, used: NDArray) -> tuple[Labels, ...]:
         """The key columns for the given codes."""
         columns: list[Labels] = []
-        places = [used] if len(self.digits) == 1 else np.unravel_index(used, [d.size or 1 for d in self.digits])
-        for digit, place in zip(self.digits, places):
-            columns += [
-                labels.take(place) for labels in ([digit.labels] if isinstance(digit.labels, Labels) else digit.labels)
-            ]
+        places = [used] if len(self.encodings) == 1 else np.unravel_index(used, [d.size or 1 for d in self.encodings])
+        for encoding, place in zip(self.encodings, places):
+            fused = [encoding.labels] if isinstance(encoding.labels, Labels) else encoding.labels
+            columns += [labels.take(place) for labels in fused]
         return tuple(columns)
 
     def occurring(self) -> NDArray:
-        return np.flatnonzero(occurring(self.digits, self.slots, self.length, self.threads))
+        return np.flatnonzero(occurring(self.encodings, self.slots, self.length, self.threads))
 
     def _visit(self, first: int, last: int, action: int, table: NDArray, out: NDArray) -> None:
         codes.visit_codes(first, last, self.described.words, action, table, out)
@@ -48,19 +58,25 @@ class Grouping:
     def _counted(self, action: int) -> tuple[NDArray, NDArray]:
         """The two passes of a counting sort. Returns what `action` wrote, and the rows for each code."""
         length = self.length
-        tasks = max(1, min(pool.useful_threads(self.threads, 8 * length), length // (4 * self.slots + 1)))
-        counts, out = np.zeros((tasks, self.slots), np.int64), np.empty(length, np.int64)
+        affordable_tasks = length // (_ROWS_PER_COUNTER * self.slots + 1)
+        tasks = max(1, min(pool.useful_threads(self.threads, _ROWS_PER_VISIT * length), affordable_tasks))
+        out = np.empty(length, np.int64)
 
         def visit(action: int, table: NDArray) -> None:
-            pool.run(
-                lambda t: self._visit(length * t // tasks, length * (t + 1) // tasks, action, table[t], out),
-                tasks,
-                tasks,
-            )
+            def task(index: int) -> None:
+                self._visit(length * index // tasks, length * (index + 1) // tasks, action, table[index], out)
 
+            pool.run(task, tasks, tasks)
+
+        counts = np.zeros((tasks, self.slots), np.int64)
         visit(codes.COUNT, counts)
         sizes = counts.sum(axis=0)
-        visit(action, counts.cumsum(axis=0) - counts + (sizes.cumsum() - sizes if action == codes.PLACE else 0))
+        ends = counts.cumsum(axis=0)
+        if action == codes.PLACE:
+            ends += sizes.cumsum() - sizes
+        cursors = ends - counts
+        visit(action, cursors)
+        check_unchanged(cursors, ends)
         return out, sizes
 
     def sort(self) -> tuple[NDArray, NDArray, NDArray]:
@@ -75,14 +91,19 @@ class Grouping:
         order = np.empty(last - first, np.int64)
         self._visit(first, last, codes.COUNT, bounds[2:], order)
         bounds.cumsum(out=bounds)
+        ends = bounds[2:].copy()
         self._visit(first, last, codes.PLACE, bounds[1:], order)  # Placing moves each start on to the next one.
+        check_unchanged(bounds[1:-1], ends)
         return order, bounds[:-1]
 
-    def runs(self) -> tuple[NDArray, NDArray] | None:
-        """(bounds, codes), if each group's rows already lie together, as they do in most panels."""
+    def runs(self, shortest: int = 1) -> tuple[NDArray, NDArray] | None:
+        """(bounds, codes), if each group's rows already lie together, as they do in most panels.
+
+        Runs whose mean length is below `shortest` count as none.
+        """
 
         def task(first: int, last: int) -> NDArray | None:
-            out = np.empty((min(self.slots, last - first), 2), np.int64)
+            out = np.empty((min(self.slots, (last - first) // shortest + 1), 2), np.int64)
             count = find_runs(first, last, self.described.words, out)
             return out[:count] if count >= 0 else None
 
@@ -100,22 +121,22 @@ class Grouping:
 
 
 def _fused(grouping: Grouping) -> KeyEncoding:
-    """One digit for only those combinations that may occur."""
-    digit = make_digit(array_column(grouping.codes()), grouping.threads)
-    combinations = np.minimum(digit.labels.values, grouping.slots - 1)
-    return digit._replace(labels=grouping.labels(combinations), chunk_ranges=None)
+    """One encoding for only those combinations that may occur."""
+    encoding = encode(array_column(grouping.codes()), grouping.threads)
+    combinations = np.minimum(encoding.labels.values, grouping.slots - 1)
+    return encoding._replace(labels=grouping.labels(combinations), chunk_ranges=None)
 
 
 def group(keys: Sequence[Values | Labels], threads: int) -> Grouping:
     length = len(keys[0].values) if isinstance(keys[0], Labels) else keys[0].shape[0]
-    digits: list[KeyEncoding] = []
+    encodings: list[KeyEncoding] = []
     for key in keys:
-        digit = make_digit(key, threads)
-        if math.prod(d.size for d in digits) * digit.size >= 1 << 62:
-            digits = [_fused(Grouping(digits, length, threads))]
-        digits.append(digit)
-    grouping = Grouping(digits, length, threads)
-    if len(digits) > 1 and not affordable(grouping.slots, length):
+        encoding = encode(key, threads)
+        if math.prod(d.size for d in encodings) * encoding.size >= 1 << 62:
+            encodings = [_fused(Grouping(encodings, length, threads))]
+        encodings.append(encoding)
+    grouping = Grouping(encodings, length, threads)
+    if len(encodings) > 1 and not affordable(grouping.slots, length):
         return Grouping([_fused(grouping)], length, threads)
     return grouping
 

@@ -1,188 +1,140 @@
-"""Numbering sparse words and text in the order that they first appear, with an open-addressed table.
+"""Numbering sparse words and text, in one hash table that all threads share (open addressing, linear probing).
 
-A slot is (word, number + 1) for words. For text it is (head, number + 1, tail, length), where head and tail
-hold all of a text of up to 16 bytes; a longer one is also compared with its first occurrence.
-`entries[number]` is the word, or the text's (address, length). A missing text has length -1.
+A slot's `number` tells its state, and changes only from left to right:
+
+    0: free  ──a thread claims it──▶  _WRITING  ──it has written the key──▶  the key's number + 1
+
+Once a key is in, finding it writes nothing, so the work and the memory don't grow with the threads. Which key gets
+which number depends on timing, and means nothing: `encoding` sorts the keys.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.reading import ColumnStruct
-from .._columns.text import FIXED, OFFSETS, SPANS, VIEWS, WORDS
-from .._compile.decorators import inline, kernel, routine
-from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch, start_of, to_int
-from .._compile.structs import struct_at
+from .._compile.atomics import claim, fetch_add, load_acquire, store_release
+from .._compile.decorators import inline, kernel
+from .._compile.memory import Pointer, address, advance, lesser, prefetch, scratch, start_of, to_int
+from .._compile.structs import struct_at, words_in
 from .codes import read_words
+from .fingerprints import WHOLE, Entry, Fingerprint, mix, read_fingerprints, same_middle
 
+WORDS = -1  # In place of a layout of text.
+WORD_SLOT, TEXT_SLOT = 2, 4  # The words in a slot.
+NUMBERS_AT_ONCE = 64  # A thread reserves this many, so that threads seldom meet at the counter.
+_WRITING = -1
 _STEP = 512  # Rows whose keys, read ahead of their look-up, fit the first-level cache.
-_AHEAD = 16
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_AHEAD = 16  # Rows by which slots are prefetched. Benchmark: "groups, 100,000 sparse 62-bit keys".
+_STEP_WORDS = _STEP * words_in(Fingerprint)
+_PADDED_STEP = _STEP + _AHEAD
+
+
+class Slot(NamedTuple):
+    number: int
+    head: int  # The word, or the head of a text's fingerprint. A table of words ends its slots here.
+    tail: int
+    length: int
+
+
+class Keys(NamedTuple):
+    source: NDArray  # A described column of words, or the pieces of a text.
+    layout: int
+    width: int
+
+
+class Table(NamedTuple):
+    slots: NDArray  # (2**bits, WORD_SLOT or TEXT_SLOT)
+    bits: int
+    entries: NDArray  # An `Entry` for each number.
+    reserved: NDArray  # Its one item counts the numbers given out, and may overshoot.
 
 
 @inline
-def _mix(a: int, b: int) -> int:
-    product = np.uint64(a) * _MIX
-    return to_int((product ^ product >> np.uint64(32) ^ np.uint64(b)) * _MIX)
+def home_slot(head: int, tail: int, bits: int) -> int:
+    """Where a key's search starts, among 2**bits slots."""
+    return to_int(np.uint64(mix(head, tail)) >> np.uint64(64 - bits))
 
 
 @inline
-def home_slot(head: int, tail: int, shift: int) -> int:
-    """Where a key's search starts, among 2**(64 − shift) slots: Fibonacci hashing, done twice."""
-    return to_int(np.uint64(_mix(head, tail)) >> np.uint64(shift))
-
-
-@inline
-def _word(at: int) -> int:
-    return pointer(at, np.int64)[0]
-
-
-@inline
-def _span(piece: tuple, layout: int, width: int, i: int) -> tuple[int, int]:
-    items, data, validity = piece
-    if validity and not pointer((validity + i) >> 3, np.uint8)[0] >> ((validity + i) & 7) & 1:
-        return 0, -1
-    if layout == VIEWS:
-        view = pointer(items + 16 * i, np.int32)
-        length = to_int(view[0])
-        return items + 16 * i + 4 if length <= 12 else pointer(data, np.int64)[view[2]] + view[3], length
-    if layout == OFFSETS:
-        narrow = pointer(items, np.int32)
-        return data + narrow[i], to_int(narrow[i + 1] - narrow[i])
-    if layout == FIXED:
-        return items + i * data, width
-    wide = pointer(items, np.int64)
-    return (wide[2 * i], wide[2 * i + 1]) if layout == SPANS else (data + wide[i], wide[i + 1] - wide[i])
-
-
-@inline
-def _fingerprint(at: int, length: int) -> tuple[int, int]:
-    """Two words from overlapping loads, none of which leaves the text."""
-    if length >= 8:
-        tail = _word(at + length - 8)
-        for offset in range(8, length - 8, 8):
-            tail = _mix(tail, _word(at + offset))
-        return _word(at), tail
-    if length >= 4:
-        return to_int(pointer(at, np.uint32)[0]), to_int(pointer(at + length - 4, np.uint32)[0])
-    if length > 0:
-        text = pointer(at, np.uint8)
-        return to_int(text[0]) << 8 | to_int(text[length >> 1]), to_int(text[length - 1])
-    return 0, 0
-
-
-@inline
-def _same_middle(a: int, b: int, length: int) -> bool:
-    difference = 0
-    for offset in range(8, length - 8, 8):
-        difference |= _word(a + offset) ^ _word(b + offset)
-    return difference == 0
-
-
-@routine
-def _read_text(pieces: NDArray, layout: int, width: int, first: int, count: int, out: Pointer) -> None:
-    """Heads, tails, lengths and addresses, _STEP apart in `out`."""
-    out_of_line()
-    low, high = 0, len(pieces)
-    while high - low > 1:
-        middle = (low + high) >> 1
-        low, high = (middle, high) if pieces[middle, 0] <= first else (low, middle)
-    done = 0
-    while done < count:
-        piece = advance(start_of(pieces), 5 * low)
-        stop, shift = count if first + count < piece[1] else piece[1] - first, first - piece[0]
-        source = piece[2], piece[3], piece[4]
-        for i in range(done, stop):
-            at, length = _span(source, layout, width, shift + i)
-            prefetch(at + 4096)
-            if layout == VIEWS and 0 <= length <= 12:  # The view holds the text, padded with zeros.
-                out[i], out[_STEP + i] = _word(at - 4), _word(at + 4)
-            else:
-                out[i], out[_STEP + i] = _fingerprint(at, length)
-            out[2 * _STEP + i], out[3 * _STEP + i] = length, at
-        done, low = stop, low + 1
-
-
-_FOUR_STEPS, _HOMES = 4 * _STEP, _STEP + _AHEAD
+def _number_of(table: Table, home: int, key: Fingerprint, is_text: bool, row: int, spare: Pointer) -> int:
+    """The key's number. A new key takes the next of spare[0]..spare[1]; or returns -1 if the table is full."""
+    at = home
+    while True:
+        slot = struct_at(Slot, advance(start_of(table.slots), at), 0)
+        number = load_acquire(address(slot)) - 1
+        if number >= 0:
+            same = slot.head == key.head and (not is_text or (slot.tail == key.tail and slot.length == key.length))
+            if same and is_text and key.length > WHOLE:
+                same = same_middle(key.address, struct_at(Entry, table.entries, number).word, key.length)
+            if same:
+                return number
+            at = (at + table.slots.shape[1]) & (table.slots.size - 1)
+            continue
+        if spare[0] == spare[1]:
+            start = fetch_add(address(start_of(table.reserved)), NUMBERS_AT_ONCE)
+            if start >= len(table.entries):
+                return -1
+            spare[0], spare[1] = start, lesser(start + NUMBERS_AT_ONCE, len(table.entries))
+        # The entry comes first: a page fault after the claim would keep other threads waiting.
+        number = spare[0]
+        entry = struct_at(Entry, table.entries, number)
+        entry.word, entry.length = key.address, key.length
+        if claim(address(slot), _WRITING):
+            slot.head = key.head
+            if is_text:
+                slot.tail, slot.length = key.tail, key.length
+            store_release(address(slot), number + 1)
+            entry.end = row + 1
+            spare[0] += 1
+            return number
 
 
 @kernel
-def number_keys(
-    first: int, last: int, source: NDArray, layout: int, width: int,
-    table: NDArray, shift: int, entries: NDArray, known: int, step: int, tag: int, out: NDArray,
-) -> tuple[int, int]:  # fmt: skip
-    """out[row] = the key's number × step + tag. Returns the row reached before `entries` could fill up,
-    and the keys known by then. `source` is one column for WORDS, and the pieces for text.
-    """
-    keys, homes = scratch(_FOUR_STEPS, np.int64), scratch(_HOMES, np.int64)
-    slots, slot_words, wrap, text = start_of(table), table.shape[1], table.size - 1, layout != WORDS
+def number_keys(first: int, last: int, keys: Keys, table: Table, out: NDArray) -> int:
+    """out[row] = the number of its key. Returns `last`, or the row at which the table was full."""
+    buffer = scratch(_STEP_WORDS, np.int64)
+    homes = scratch(_PADDED_STEP, np.int64)
+    spare = scratch(2, np.int64)
+    spare[0] = spare[1] = 0
+    slots = address(start_of(table.slots))
     for start in range(first, last, _STEP):
-        count = _STEP if start + _STEP < last else last - start
-        if known + count > len(entries):
-            return start, known
-        heads = keys
-        if text:
-            _read_text(source, layout, width, start, count, keys)
-        else:
-            heads = read_words(struct_at(ColumnStruct, source, 0), start, count, keys)
+        count = lesser(_STEP, last - start)
+        numbers = advance(start_of(out), start)
+        if keys.layout == WORDS:
+            words = read_words(struct_at(ColumnStruct, keys.source, 0), start, count, buffer)
+            for i in range(count):
+                homes[i] = home_slot(words[i], 0, table.bits) * WORD_SLOT
+            for i in range(count):
+                prefetch(slots + 8 * homes[i + _AHEAD])
+                word = words[i]
+                numbers[i] = _number_of(table, homes[i], Fingerprint(word, 0, 0, word), False, start + i, spare)
+                if numbers[i] < 0:
+                    return start + i
+            continue
+        read_fingerprints(keys.source, keys.layout, keys.width, start, count, buffer)
         for i in range(count):
-            homes[i] = home_slot(heads[i], keys[_STEP + i] if text else 0, shift) * slot_words
+            key = struct_at(Fingerprint, buffer, i)
+            homes[i] = home_slot(key.head, key.tail, table.bits) * TEXT_SLOT
         for i in range(count):
-            prefetch(address(slots) + 8 * homes[i + _AHEAD])
-            slot, head, at = homes[i], heads[i], keys[3 * _STEP + i]
-            tail, length = keys[_STEP + i], keys[2 * _STEP + i]
-            while True:
-                number = slots[slot + 1] - 1
-                if number < 0:
-                    number, known = known, known + 1
-                    slots[slot], slots[slot + 1], entries[number, 0] = head, known, at if text else head
-                    if text:
-                        slots[slot + 2], slots[slot + 3], entries[number, 1] = tail, length, length
-                    break
-                same = slots[slot] == head and (not text or (slots[slot + 2] == tail and slots[slot + 3] == length))
-                if same and (not text or length <= 16 or _same_middle(at, entries[number, 0], length)):
-                    break
-                slot = (slot + slot_words) & wrap
-            out[np.uint64(start + i)] = number * step + tag
-    return last, known
+            prefetch(slots + 8 * homes[i + _AHEAD])
+            numbers[i] = _number_of(table, homes[i], struct_at(Fingerprint, buffer, i), True, start + i, spare)
+            if numbers[i] < 0:
+                return start + i
+    return last
 
 
 @kernel
-def rehash(old: NDArray, new: NDArray, shift: int) -> None:
-    for slot in range(len(old)):
-        if old[slot, 1]:
-            home = home_slot(old[slot, 0], old[slot, 2] if old.shape[1] > 2 else 0, shift)
-            while new[home, 1]:
-                home = (home + 1) & (len(new) - 1)
-            for word in range(old.shape[1]):
-                new[home, word] = old[slot, word]
-
-
-@kernel
-def leading_words(spans: NDArray, out: NDArray) -> None:
-    """Each text's first eight bytes past the start that all share, as a number that sorts as they do."""
-    shared, model = 1 << 62, 0
-    for row in range(len(spans)):
-        at, length = spans[row, 0], spans[row, 1]
-        if length >= 0:
-            model, most, same = model or at, length if length < shared else shared, 0
-            while same < most and pointer(at, np.uint8)[same] == pointer(model, np.uint8)[same]:
-                same += 1
-            shared = same
-    for row in range(len(spans)):
-        word = 0
-        for i in range(shared, shared + 8):
-            word = word << 8 | (to_int(pointer(spans[row, 0], np.uint8)[i]) if i < spans[row, 1] else 0)
-        out[row] = word
-
-
-@kernel
-def join_text(spans: NDArray, separator: int, out: NDArray) -> None:
-    position = 0
-    for row in range(len(spans)):
-        prefetch(spans[row + _AHEAD if row + _AHEAD < len(spans) else row, 0])
-        for i in range(spans[row, 1]):
-            out[position] = pointer(spans[row, 0], np.uint8)[i]
-            position += 1
-        out[position] = separator
-        position += 1
+def rehash(first: int, last: int, old: NDArray, table: Table) -> None:
+    """Move old slots first..last to a larger table."""
+    slot_words = old.shape[1]
+    for index in range(first, last):
+        source = advance(start_of(old), index * slot_words)
+        slot = struct_at(Slot, source, 0)
+        if slot.number:
+            at = home_slot(slot.head, slot.tail if slot_words == TEXT_SLOT else 0, table.bits) * slot_words
+            while not claim(address(start_of(table.slots)) + 8 * at, slot.number):
+                at = (at + slot_words) & (table.slots.size - 1)
+            for word in range(1, slot_words):
+                start_of(table.slots)[at + word] = source[word]

@@ -1,81 +1,76 @@
-"""Sparse words and text, numbered by hashing. Each thread numbers its own rows; then their keys are joined."""
+"""Sparse words and text, numbered on threads. When their hash table is full, all threads stop, and it grows."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.column import Column, array_column, as_words
+from .._columns.column import Column
 from .._columns.described import Described
-from .._columns.reading import BLOCK
-from .._columns.text import SPANS, WORDS, Text
+from .._columns.text import Text
 from .._compile import pool
-from .._compile.arrays import address_of
 from . import hashing
+from .fingerprints import Entry
+from .hashing import NUMBERS_AT_ONCE, Keys, Table
 
 _ROWS_PER_KEY = 8  # Numbering a key takes as long as fitting this many contiguous rows.
+_FIRST_ROOM = 4096  # Keys.
+_GROWTH = 4
+# A smaller table is kept under half full, for short searches; a larger one fuller, to stay in the cache.
+# Benchmarks: "groups, 6,000 string keys" and "groups, 1M string keys".
+_LARGE_ROOM = 1 << 17
 
 
 class Numbered(NamedTuple):
-    """The key of row r is entries[lookup[numbers[r]]]. Entries are distinct, and as `hashing` describes them."""
+    """The key of row r is entries[lookup[numbers[r]]]. Each row of `entries` is the `Entry` of a distinct key."""
 
     numbers: NDArray
     lookup: NDArray
     entries: NDArray
 
 
-class _Keys(NamedTuple):
-    """The `source`, `layout` and `width` of `hashing.number_keys`, and what keeps their memory alive."""
-
-    source: NDArray
-    layout: int
-    width: int
-    owner: object
+def _empty_table(room: int, slot_words: int) -> Table:
+    bits = (room * (4 if room < _LARGE_ROOM else 3) // 2).bit_length()
+    entries = np.zeros((room, len(Entry._fields)), np.int64)
+    return Table(np.zeros((1 << bits, slot_words), np.int64), bits, entries, np.zeros(1, np.int64))
 
 
-def _keys_of(column: Column | Text) -> _Keys:
-    if isinstance(column, Text):
-        return _Keys(column.pieces, column.layout, column.width, column)
-    described = Described(column)
-    return _Keys(described.words, WORDS, 0, described)
-
-
-def _keys_of_entries(entries: NDArray, layout: int) -> _Keys:
-    if layout == WORDS:
-        return _keys_of(as_words(array_column(entries[:, 0])))
-    return _Keys(np.array([[0, len(entries), address_of(entries), 0, 0]], np.int64), SPANS, 0, entries)
-
-
-def _number(keys: _Keys, first: int, last: int, step: int, tag: int, out: NDArray) -> NDArray:
-    """Run `hashing.number_keys`, growing its table as needed. Returns the entries."""
-    slot_words, known = 2 if keys.layout == WORDS else 4, 0
-    table, entries = np.zeros((0, slot_words), np.int64), np.zeros((0, slot_words // 2), np.int64)
-    while first < last:
-        room = min(max(4 * known, 2 * BLOCK), known + last - first)
-        bits = (room * (4 if room < 1 << 17 else 3) // 2).bit_length()
-        table, old = np.zeros((1 << bits, slot_words), np.int64), table
-        if known:
-            hashing.rehash(old, table, 64 - bits)
-        entries, old = np.empty((room, slot_words // 2), np.int64), entries
-        entries[:known] = old[:known]
-        first, known = hashing.number_keys(first, last, *keys[:3], table, 64 - bits, entries, known, step, tag, out)
-    return entries[:known]
+def _grown(old: Table, room: int, threads: int) -> Table:
+    table = _empty_table(room, old.slots.shape[1])
+    table.entries[: len(old.entries)] = old.entries
+    table.reserved[0] = len(old.entries)
+    pool.run_ranges(
+        lambda first, last: hashing.rehash(first, last, old.slots, table),
+        len(old.slots), _ROWS_PER_KEY * len(old.slots), threads,
+    )  # fmt: skip
+    return table
 
 
 def numbered(column: Column | Text, threads: int) -> Numbered:
-    length, keys = column.shape[0], _keys_of(column)
+    length = column.shape[0]
+    if isinstance(column, Text):
+        owner: object = column
+        keys, slot_words = Keys(column.pieces, column.layout, column.width), hashing.TEXT_SLOT
+    else:
+        owner = described = Described(column)
+        keys, slot_words = Keys(described.words, hashing.WORDS, 0), hashing.WORD_SLOT
     tasks = pool.useful_threads(threads, _ROWS_PER_KEY * length)
+    reached = [length * task // tasks for task in range(tasks)]
+    ends = [*reached[1:], length]
     numbers = np.empty(length, np.int32 if length < 1 << 30 else np.int64)
-    # Task t gives its i-th key the number i × tasks + t.
-    found = pool.run(
-        lambda t: _number(keys, length * t // tasks, length * (t + 1) // tasks, tasks, t, numbers), tasks, threads
-    )
-    entries = np.concatenate(found)
-    joined = np.arange(len(entries), dtype=np.int32)
-    if tasks > 1:
-        entries = _number(_keys_of_entries(entries, keys.layout), 0, len(entries), 1, 0, joined)
-    lookup, start = np.zeros(tasks * max(map(len, found)) + 1, np.int32), 0
-    for task, part in enumerate(found):
-        lookup[task::tasks][: len(part)] = joined[start : start + len(part)]
-        start += len(part)
-    return Numbered(numbers, lookup, entries)
+    wasted = tasks * NUMBERS_AT_ONCE  # Numbers that threads may reserve and never use.
+    table = _empty_table(min(_FIRST_ROOM, length + wasted), slot_words)
+
+    def task(index: int, keep_alive: object = owner) -> int:
+        return hashing.number_keys(reached[index], ends[index], keys, table, numbers)
+
+    while (reached := pool.run(task, tasks, threads)) != ends:
+        known = len(table.entries)
+        rows_left = sum(ends) - sum(reached)
+        table = _grown(table, min(_GROWTH * known, known + rows_left + wasted), threads)
+
+    entries = table.entries[: table.reserved[0]]
+    used = np.flatnonzero(Entry(*entries.T).end)
+    lookup = np.zeros(len(entries) + 1, np.int32)
+    lookup[used] = np.arange(len(used))
+    return Numbered(numbers, lookup, entries.take(used, 0))

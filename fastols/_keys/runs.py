@@ -6,20 +6,21 @@ from numpy.typing import NDArray
 from .._columns.reading import BLOCK
 from .._compile.decorators import kernel
 from .._compile.lanes import WIDTH, changes
-from .._compile.memory import advance, scratch
+from .._compile.memory import advance, lesser, scratch
 from .codes import read_codes
 
 _CODES = BLOCK + 2 * WIDTH  # With room for the code before a block, and for padding after it.
 
 
 @kernel
-def find_runs(first: int, last: int, digits: NDArray, out: NDArray) -> int:
+def find_runs(first: int, last: int, encodings: NDArray, out: NDArray) -> int:
     """Write (first row, code) for each run of one code. Returns how many, or -1 if `out` can't hold them."""
-    codes, found = advance(scratch(_CODES, np.int64), WIDTH), 0
+    codes = advance(scratch(_CODES, np.int64), WIDTH)
+    found = 0
     codes[-1] = -1
     for start in range(first, last, BLOCK):
-        count = BLOCK if start + BLOCK < last else last - start
-        read_codes(digits, start, count, codes)
+        count = lesser(BLOCK, last - start)
+        read_codes(encodings, start, count, codes)
         for i in range(count, count + WIDTH):
             codes[i] = codes[count - 1]
         for at in range(0, count, WIDTH):

@@ -38,7 +38,7 @@ def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
     its rows in order.
     """
     length, slots, described = grouping.length, grouping.slots, Described(*columns)
-    ranges = grouping.digits[0].chunk_ranges if length > CHUNK else None
+    ranges = grouping.encodings[0].chunk_ranges if length > CHUNK else None
     in_order = ranges is not None and slots > _FEW_GROUPS and bool((ranges[1:, 0] >= ranges[:-1, 1]).all())
     cuts = [0, length] if in_order else row_parts(length, slots)
     parts = len(cuts) - 1
@@ -53,7 +53,7 @@ def _scatter(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
         first, last = cuts[part : part + 2]
         lowest, highest = (min(stretches * s // shares * scatter.NEIGHBOURS, slots) for s in (share, share + 1))
         if in_order and ranges is not None:
-            scale = slots // grouping.digits[0].size
+            scale = slots // grouping.encodings[0].size
             first = int(ranges[:, 1].searchsorted(lowest // scale)) * CHUNK
             last = min(int(ranges[:, 0].searchsorted(highest // scale, "right")) * CHUNK, length)
         hot = aligned((((highest - lowest) << copies) + busy_slots) * SLOT, np.zeros)

@@ -39,7 +39,7 @@ def _slot_of(table: Table, key: int) -> int:
     size = 1 << table.bits
     if key == 0:
         return size
-    slot = home_slot(key ^ table.salt, 0, 64 - table.bits)
+    slot = home_slot(key ^ table.salt, 0, table.bits)
     for _ in range(_MOST_PROBES):
         held = table.slots[slot]
         if held == 0:
