@@ -171,6 +171,19 @@ def repeat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lanes_of(_: Any, values: Any) -> Any:
+    """A tuple of eight floats as lanes."""
+
+    def emit(builder: Any, packed: Any) -> Any:
+        lanes = _REALS(None)
+        for i, value in enumerate(cgutils.unpack_tuple(builder, packed)):
+            lanes = builder.insert_element(lanes, value, _I32(i))
+        return lanes
+
+    return _operation(LANES, (types.UniTuple(types.float64, WIDTH),), emit)
+
+
+@intrinsic
 def first_lanes(_: Any, count: Any) -> Any:
     """True in the first `count` lanes."""
     return _operation(MASK, (types.int64,), lambda b, count: cgutils.pack_array(b, _split(b, _first(b, count))))

@@ -98,6 +98,24 @@ def _locate(piece: TextPiece, layout: int, width: int, row: int) -> tuple[int, i
     return piece.data + wide[row], wide[row + 1] - wide[row]
 
 
+@inline
+def _take_view(out: Reference, view: int) -> None:
+    """Of a text that lies within its view."""
+    out.head, out.tail, out.length, out.address = _word(view), _word(view + 8), _word(view) & 0xFFFFFFFF, view + 4
+
+
+@inline
+def _read_short_views(views: int, first: int, last: int, out: Pointer) -> int:
+    """The commonest text keys get a loop of their own. Returns `last`, or the first row whose text lies elsewhere."""
+    for i in range(first, last):
+        view = views + 16 * i
+        if _word(view) & 0xFFFFFFFF > _INLINE:
+            return i
+        prefetch(view + _BYTES_AHEAD)
+        _take_view(struct_at(Fingerprint, out, i), view)
+    return last
+
+
 @routine
 def read_fingerprints(pieces: NDArray, layout: int, width: int, first: int, count: int, out: Pointer) -> None:
     """Write a `Fingerprint` for each of `count` rows from `first` on."""
@@ -111,6 +129,8 @@ def read_fingerprints(pieces: NDArray, layout: int, width: int, first: int, coun
         held = struct_at(TextPiece, pieces, low)
         piece = TextPiece(held.first, held.end, held.items, held.stride, held.data, held.validity)  # In registers.
         stop = lesser(count, piece.end - first)
+        if layout == VIEWS and not piece.validity:
+            done = _read_short_views(piece.items + 16 * (first - piece.first), done, stop, out)
         for i in range(done, stop):
             row = first + i - piece.first
             key = struct_at(Fingerprint, out, i)
@@ -121,7 +141,7 @@ def read_fingerprints(pieces: NDArray, layout: int, width: int, first: int, coun
             at, length = _locate(piece, layout, width, row)
             prefetch(at + _BYTES_AHEAD)
             if layout == VIEWS and length <= _INLINE:
-                key.head, key.tail, key.length, key.address = _word(at - 4), _word(at + 4), length, at
+                _take_view(key, at - 4)
             else:
                 _take_fingerprint(key, at, length)
         done = stop

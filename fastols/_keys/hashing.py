@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from .._columns.reading import ColumnStruct
 from .._compile.atomics import claim, fetch_add, load_acquire, store_release
-from .._compile.decorators import inline, kernel
-from .._compile.memory import Pointer, address, advance, lesser, prefetch, scratch, start_of, to_int
+from .._compile.decorators import inline, kernel, routine
+from .._compile.memory import Pointer, address, advance, lesser, out_of_line, prefetch, scratch, start_of, to_int
 from .._compile.structs import struct_at, words_in
 from .codes import read_words
 from .fingerprints import WHOLE, Entry, Fingerprint, mix, read_fingerprints, same_middle
@@ -26,9 +26,10 @@ WORD_SLOT, TEXT_SLOT = 2, 4  # The words in a slot.
 NUMBERS_AT_ONCE = 64  # A thread reserves this many, so that threads seldom meet at the counter.
 _WRITING = -1
 _STEP = 512  # Rows whose keys, read ahead of their look-up, fit the first-level cache.
-_AHEAD = 16  # Rows by which slots are prefetched. Benchmark: "groups, 100,000 sparse 62-bit keys".
-_STEP_WORDS = _STEP * words_in(Fingerprint)
+_AHEAD = 24  # Rows by which slots are prefetched. Benchmark: "groups, 100,000 sparse 62-bit keys".
 _PADDED_STEP = _STEP + _AHEAD
+_KEY_WORDS = words_in(Fingerprint)
+_STEP_WORDS = _STEP * _KEY_WORDS
 
 
 class Slot(NamedTuple):
@@ -58,17 +59,23 @@ def home_slot(head: int, tail: int, bits: int) -> int:
 
 
 @inline
-def _number_of(table: Table, home: int, key: Fingerprint, is_text: bool, row: int, spare: Pointer) -> int:
+def _holds_text(table: Table, slot: Slot, number: int, key: Fingerprint) -> bool:
+    if (slot.head ^ key.head) | (slot.tail ^ key.tail) | (slot.length ^ key.length):
+        return False
+    return key.length <= WHOLE or same_middle(key.address, struct_at(Entry, table.entries, number).word, key.length)
+
+
+@routine
+def _number_of(table: Table, home: int, key: Fingerprint, row: int, spare: Pointer) -> int:
     """The key's number. A new key takes the next of spare[0]..spare[1]; or returns -1 if the table is full."""
+    out_of_line()
+    is_text = table.slots.shape[1] == TEXT_SLOT
     at = home
     while True:
         slot = struct_at(Slot, advance(start_of(table.slots), at), 0)
         number = load_acquire(address(slot)) - 1
         if number >= 0:
-            same = slot.head == key.head and (not is_text or (slot.tail == key.tail and slot.length == key.length))
-            if same and is_text and key.length > WHOLE:
-                same = same_middle(key.address, struct_at(Entry, table.entries, number).word, key.length)
-            if same:
+            if _holds_text(table, slot, number, key) if is_text else slot.head == key.head:
                 return number
             at = (at + table.slots.shape[1]) & (table.slots.size - 1)
             continue
@@ -99,19 +106,26 @@ def number_keys(first: int, last: int, keys: Keys, table: Table, out: NDArray) -
     spare = scratch(2, np.int64)
     spare[0] = spare[1] = 0
     slots = address(start_of(table.slots))
+    word_key = struct_at(Fingerprint, scratch(_KEY_WORDS, np.int64), 0)
+    word_key.length = 0
     for start in range(first, last, _STEP):
         count = lesser(_STEP, last - start)
         numbers = advance(start_of(out), start)
+        # Most keys are known, and lie in their home slot. The loops look no further themselves.
         if keys.layout == WORDS:
             words = read_words(struct_at(ColumnStruct, keys.source, 0), start, count, buffer)
             for i in range(count):
                 homes[i] = home_slot(words[i], 0, table.bits) * WORD_SLOT
             for i in range(count):
                 prefetch(slots + 8 * homes[i + _AHEAD])
-                word = words[i]
-                numbers[i] = _number_of(table, homes[i], Fingerprint(word, 0, 0, word), False, start + i, spare)
-                if numbers[i] < 0:
-                    return start + i
+                slot = struct_at(Slot, slots + 8 * homes[i], 0)
+                number = load_acquire(address(slot)) - 1
+                if number < 0 or slot.head != words[i]:
+                    word_key.head = word_key.address = words[i]
+                    number = _number_of(table, homes[i], word_key, start + i, spare)
+                    if number < 0:
+                        return start + i
+                numbers[i] = number
             continue
         read_fingerprints(keys.source, keys.layout, keys.width, start, count, buffer)
         for i in range(count):
@@ -119,9 +133,14 @@ def number_keys(first: int, last: int, keys: Keys, table: Table, out: NDArray) -
             homes[i] = home_slot(key.head, key.tail, table.bits) * TEXT_SLOT
         for i in range(count):
             prefetch(slots + 8 * homes[i + _AHEAD])
-            numbers[i] = _number_of(table, homes[i], struct_at(Fingerprint, buffer, i), True, start + i, spare)
-            if numbers[i] < 0:
-                return start + i
+            key = struct_at(Fingerprint, buffer, i)
+            slot = struct_at(Slot, slots + 8 * homes[i], 0)
+            number = load_acquire(address(slot)) - 1
+            if number < 0 or not _holds_text(table, slot, number, key):
+                number = _number_of(table, homes[i], key, start + i, spare)
+                if number < 0:
+                    return start + i
+            numbers[i] = number
     return last
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel, routine
-from .._compile.lanes import WIDTH, Real, load, load_square, repeat, store, transpose, where
-from .._compile.memory import Pointer, advance, greater, lesser, out_of_line, scratch, start_of
+from .._compile.lanes import WIDTH, Truth, bits, load, load_square, repeat, store, store_square, transpose, where
+from .._compile.memory import Pointer, address, advance, greater, lesser, out_of_line, scratch, start_of
 from .state import FIELDS, State, empty_state, merge
 
 LANES_STATE = FIELDS * WIDTH  # Floats in a state of lanes.
@@ -62,6 +62,28 @@ def get_eight(table: Pointer, starts: Pointer) -> State:
     return State(head[0], head[1], head[2], head[3], head[4], head[5], head[6], head[7], tail[6], tail[7])
 
 
+@inline
+def put_eight(table: Pointer, starts: Pointer, s: State) -> None:
+    """The inverse of `get_eight`."""
+    store_square(table, starts, 0, transpose((s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7])))
+    store_square(table, starts, FIELDS - WIDTH, transpose((s[2], s[3], s[4], s[5], s[6], s[7], s[8], s[9])))
+
+
+@inline
+def merge_eight_into(table: Pointer, first: int, end: int, state: State) -> None:
+    """Merge lanes into states first..first + 8 of a table. Those from `end` on, if any, are left alone."""
+    spare = scratch(FIELDS, np.float64)
+    for field in range(FIELDS):
+        spare[field] = 0.0
+    starts = scratch(WIDTH, np.int64)
+    for j in range(WIDTH):
+        starts[j] = (first + j) * FIELDS if first + j < end else (address(spare) - address(table)) >> 3
+    held = get_eight(table, starts)
+    if bits((held.n != 0.0) | (held.missing != 0.0) | (held.weight != 0.0)):
+        state = merge(held, state)
+    put_eight(table, starts, state)
+
+
 @routine
 def _merge_top(stack: Pointer, depth: int) -> None:
     out_of_line()
@@ -95,7 +117,7 @@ def drain(stack: Pointer, depth: int) -> None:
 
 
 @inline
-def _or_empty(s: State, keep: Real) -> State:
+def or_empty(s: State, keep: Truth) -> State:
     return State(
         where(keep, s[0], 0.0), where(keep, s[1], 0.0), where(keep, s[2], 0.0), where(keep, s[3], 0.0),
         where(keep, s[4], 0.0), where(keep, s[5], 0.0), where(keep, s[6], 0.0), where(keep, s[7], 0.0),
@@ -128,7 +150,7 @@ def merge_runs(first: int, last: int, states: NDArray, order: NDArray, bounds: N
                 runs_on = j < live and i < run_lengths[j]
                 starts[j] = (order[run_starts[j] + i] * width + series[j]) * FIELDS if runs_on else 0
                 running[j] = runs_on
-            depth = push(stack, depth, i, _or_empty(get_eight(start_of(states), starts), load(running, 0) > 0.0))
+            depth = push(stack, depth, i, or_empty(get_eight(start_of(states), starts), load(running, 0) > 0.0))
         drain(stack, depth)
         for j in range(live):
             put(start_of(out), (flat + j) * FIELDS, 1, get(stack, j, WIDTH))

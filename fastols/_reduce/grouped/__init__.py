@@ -1,0 +1,1 @@
+"""One series of grouped rows to states. `strategies` chooses how."""
