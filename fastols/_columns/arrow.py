@@ -75,7 +75,7 @@ class _Chunks:
             rows = rows[rows[:, _LENGTH] > 0]
         self.fields: Any = Chunk(*rows.T)  # Each is an array, over the chunks that have rows.
         self.starts = np.zeros(len(rows) + 1, np.int64)
-        self.fields.length.cumsum(out=self.starts[1:])
+        rows[:, _LENGTH].cumsum(out=self.starts[1:])
 
     def __del__(self) -> None:
         if self._held is not None:

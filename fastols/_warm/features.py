@@ -8,7 +8,7 @@ import numpy as np
 import fastols
 
 from .._columns import arrow_stream, readers
-from .._columns.text import OFFSETS, Text
+from .._columns.text import OFFSETS, Text, piece_table
 from .._compile.arrays import address_of
 from .._compile.decorators import callback
 from .._keys.grouping import group
@@ -58,6 +58,8 @@ def _decay() -> None:
 def _groups() -> None:
     fastols.fit(_X, _Y, by=_KEYS).to_dict()
     fastols.fit(_X, _Y, by=_X)
+    many = np.arange(100_000) % 10_000
+    fastols.fit(many, many, by=many, threads=2)
 
 
 def _series() -> None:
@@ -100,7 +102,7 @@ def _arrow() -> None:
     """What Arrow's columns need, without a library that makes them."""
     arrow_stream.exchange_chunks(0, np.zeros((0, arrow_stream.CHUNK_WORDS), np.int64), 0)
     offsets, letters = np.array([0, 1], np.int32), np.frombuffer(b"a", np.uint8)
-    pieces = np.array([[0, 1, address_of(offsets), address_of(letters), 0]], np.int64)
+    pieces = piece_table([0, 1], address_of(offsets), data=address_of(letters))
     group([Text((1,), OFFSETS, pieces, (offsets, letters))], 1)
 
 

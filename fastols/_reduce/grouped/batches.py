@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..._columns.reading import BLOCK, ROW_BUFFERS, Block, RowRange, read_rows, row_address
 from ..._compile.decorators import inline, kernel
-from ..._compile.memory import Pointer, advance, greater, lesser, pointer, scratch, start_of
+from ..._compile.memory import Pointer, advance, lesser, pointer, scratch, start_of
 from ..._compile.structs import struct_at
 from ..._keys.codes import EncodingStruct, read_codes
 from ..._math.state import FIELDS
@@ -140,18 +140,22 @@ def _reduce_batch(job: Job, task: Task, table: GroupSums, first: int, last: int)
             return
 
 
+@inline
+def first_batch_rows(rows: int, groups: int) -> int:
+    """A task's bits depend on its number of groups only through this. A short batch must leave rows worth another."""
+    short = max(BLOCK, _FIRST_ROWS_PER_GROUP * groups)
+    return min(short if 4 * short < rows else rows, LONGEST_BATCH)
+
+
 @kernel
 def scatter_rows(first: int, last: int, job: Job, work: NDArray) -> None:
-    """Do tasks first..last. `work` is `sums.workspace_size(job.most_groups)` aligned zeros."""
+    """Do tasks first..last. `work` is `sums.workspace_size(job.most_groups)` aligned zeros, or used before."""
     for index in range(first, last):
         task = struct_at(Task, job.tasks, index)
         table = group_sums(start_of(work), job.most_groups, pointer(task.states, np.float64), task.groups)
         start = task.first
-        size = greater(BLOCK, _FIRST_ROWS_PER_GROUP * task.groups)
+        stop = start + first_batch_rows(task.last - start, task.groups)
         while start < task.last:
-            # What is left after a batch must be worth one of its own.
-            stop = start + size if start + 4 * size < task.last else task.last
-            stop = lesser(stop, start + LONGEST_BATCH)
             _reduce_batch(job, task, table, start, stop)
             start = stop
-            size = LONGEST_BATCH
+            stop = lesser(start + LONGEST_BATCH, task.last)
