@@ -74,7 +74,7 @@ class Targets(NamedTuple):
 
     def of_fits(self, per_fit: _PerFit) -> _PerFit:
         """Arrays with a value for each fit, as ones with that of each target's fit."""
-        return per_fit if self.rows is None else per_fit._make(map(self.rows.per_row, per_fit))
+        return per_fit if self.rows is None else type(per_fit)(*map(self.rows.per_row, per_fit))
 
     def shaped(self, x: Any, table: StateTable) -> Any:
         """Values of x for these targets, in the caller's shape."""

@@ -18,7 +18,7 @@ import fastols
 
 from ..panel.reference import panel
 from ..panel.test_panel import SOURCES
-from ..reference import MANY_FITS, exact, root
+from ..reference import MANY_FITS, ONE_FIT, exact, root
 
 FRAME = pd.DataFrame(panel()).dropna().query("w > 0")
 X, Y, W = (FRAME[name].to_numpy() for name in "xyw")
@@ -168,7 +168,11 @@ def test_gross_outliers_keep_their_digits(spike):
     absorbed = fastols.fit(x, y, by=halves, absorb=halves).influence(x, y, by=halves, absorb=halves)
     sliced = fastols.fit(x.reshape(2, 12), y.reshape(2, 12), axis=1).influence(x.reshape(2, 12), y.reshape(2, 12))
     for found, at in ((alone, 8), (named, (20, 1)), (absorbed, 20), (sliced, (1, 8))):
-        assert [values[at] for values in found] == pytest.approx(expected, rel=MANY_FITS, abs=0)
+        leverage, studentized, distance = (values[at] for values in found)
+        assert [leverage, studentized] == pytest.approx(expected[:2], rel=MANY_FITS, abs=0)
+        # Cook's distance divides by the fit's RSS, whose root has a bound in terms of Syy.
+        whole = exact(x[12:], y[12:])
+        assert distance == pytest.approx(expected[2], rel=MANY_FITS + 2 * ONE_FIT * root(whole.syy / whole.rss), abs=0)
 
 
 @pytest.mark.parametrize("source", ["pandas", "polars", "xarray"])
@@ -181,6 +185,13 @@ def test_influence_of_rows_that_were_not_used(source):
     assert np.nansum(found.leverage) == pytest.approx(4)
     with pytest.raises(ValueError, match="weights="):
         fits.influence("x", "y", data=data)
+
+
+@pytest.mark.parametrize("options", [{}, {"intercept": False, "cov_type": "HC3"}], ids=str)
+def test_influence_of_plain_arrays(options):
+    y = np.where(np.arange(len(Y)) == 5, np.nan, Y)
+    fit = fastols.fit(X, y, **options)
+    np.testing.assert_array_equal(fit.influence(X, y), fit.influence(X.tolist(), y.tolist()))
 
 
 def test_a_row_that_the_line_must_pass_through():
