@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,19 +27,21 @@ from .._states.metadata import Metadata
 from .._states.model import Model
 from .._states.planes import Planes
 from .._wording import option
-from . import scores, scores_across, scores_several
+from . import scores, scores_across, scores_several, stretches
 from .hac_sums import EDGES_PER_LAG, SUMS, join_records, record_size, rows_at
 from .order import are_monotone, in_order
 from .rereading import OTHER_ROWS, Reread, check_same_rows, joined_rereads, reread
 from .scores import Method, Scoring, Segments
 from .scores_along import score_along
 from .scores_groups import RUNNING, score_groups
+from .stretches import Stretches
 
 _KINDS = {
     "HC0": scores.PLAIN, "HC1": scores.PLAIN, "HC2": scores.HALF_LEVERAGE, "HC3": scores.FULL_LEVERAGE,
     "HAC": scores.PLAIN, "AR1": scores.RESIDUALS,
 }  # fmt: skip
 _ALWAYS_ALLOWED_LAGS = 1024
+_EDGE_FLOATS = 1 << 17  # 1 MB of records stays in the cache, and takes long enough to hide a call.
 _SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
 
 
@@ -96,6 +99,7 @@ class _Target(NamedTuple):
     """What scoring any chunk needs to know of the whole fit."""
 
     lines: NDArray
+    totals: NDArray  # The rows of each fit.
     shape: tuple[int, ...]
     keys: tuple[Labels, ...]
     metadata: Metadata
@@ -114,11 +118,6 @@ def _appended(records: NDArray, targets: NDArray, count: int, scores: int) -> ND
     return out
 
 
-def _joined(scores: int, *parts: Scores) -> Scores:
-    fits, targets = np.unique(np.concatenate([part.fits for part in parts]), return_inverse=True)
-    return Scores(fits, _appended(np.concatenate([part.records for part in parts]), targets, len(fits), scores))
-
-
 def _by_segment(
     columns: Columns, bounds: NDArray, order: NDArray | None, fits: NDArray, target: _Target, whole: bool, threads: int
 ) -> NDArray:
@@ -135,7 +134,7 @@ def _by_segment(
     described.keep(order)
     segments = Segments(cuts, 0 if order is None else address_of(order), lines_of)
     run = columns[0].shape[-1]
-    work = _SCORE_COST * length * fits.shape[1]
+    work = _SCORE_COST * int(bounds[-1] - bounds[0]) * fits.shape[1]
 
     def along(first: int, last: int) -> None:
         scoring = Scoring(described.words, target.lines, target.robust.method)
@@ -197,7 +196,7 @@ def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDAr
     return grouping.sort()
 
 
-def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, threads: int) -> Scores:
+def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, threads: int) -> Iterator[Scores]:
     """`whole` says that these are all the rows, so that no others will be joined to them."""
     grouping, series_shape = rows.grouping, target.shape[bool(target.keys) :]
     series = np.arange(math.prod(series_shape)).reshape(series_shape)[region].reshape(rows.width, len(rows.ys))
@@ -213,24 +212,33 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
         if (groups < 0).any():
             raise ValueError(OTHER_ROWS)
         fits = groups[:, None, None] * math.prod(series_shape) + series
-    parts = []
+    # Records with edges are large, so those of a few groups at a time are made, and then kept as `stretches`.
+    lags = 0 if whole else target.robust.lags
+    step = max(_EDGE_FLOATS // (record_size(lags, target.scores) * max(rows.width, 1)) if lags else len(fits), 1)
     for i, y in enumerate(rows.ys):
         columns, own = (*rows.xs, y, rows.weights), np.ascontiguousarray(fits[..., i])
         if bounds is not None:
-            parts.append(Scores(own.ravel(), _by_segment(columns, bounds, order, own, target, whole, threads)))
+            for first in range(0, len(own) or 1, step):
+                some, their_bounds = own[first : first + step], bounds[first : first + step + 1]
+                yield Scores(some.ravel(), _by_segment(columns, their_bounds, order, some, target, whole, threads))
         elif grouping:
-            parts.append(Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, whole, threads)))
-    return Scores(*map(np.concatenate, zip(*parts))) if len(parts) > 1 else parts[0]
+            yield Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, whole, threads))
 
 
-def _score_chunk(target: _Target, request: Request, region: tuple[slice, ...], threads: int) -> tuple[Scores, Reread]:
+def _score_chunk(
+    target: _Target, request: Request, region: tuple[slice, ...], threads: int
+) -> tuple[Stretches, Reread]:
     rows = prepare(select(request), threads, target.metadata)
     again = reread(rows, region, target.shape, target.keys, target.dated, target.robust.counted, threads)
-    return _score(target, rows, region, False, threads), again
+    parts = [
+        stretches.from_records(fits, target.totals[fits], records, target.robust.lags, target.scores)
+        for fits, records in _score(target, rows, region, False, threads)
+    ]
+    return stretches.side_by_side(parts), again
 
 
-def _joined_chunks(scores: int, earlier: tuple[Scores, Reread], later: tuple[Scores, Reread]) -> tuple[Scores, Reread]:
-    return _joined(scores, earlier[0], later[0]), joined_rereads(earlier[1], later[1])
+def _joined_chunks(earlier: tuple[Stretches, Reread], later: tuple[Stretches, Reread]) -> tuple[Stretches, Reread]:
+    return stretches.joined(earlier[0], later[0]), joined_rereads(earlier[1], later[1])
 
 
 def with_score_sums(model: Model, sums: NDArray, robust: Robust) -> Model:
@@ -288,15 +296,16 @@ def score_sums(
         raise ValueError(f"{option('lags', robust.lags)} is more than the rows of any fit")
     dated = robust.lags > 0 and metadata.x_kind == "dates"
     meaning = Metadata(levels=metadata.levels, predictors=metadata.predictors)  # Workers need no coordinates.
-    target = _Target(_scored_lines(model, threads), model.shape, keys, meaning, robust, dated)
+    expected = first_pass.reshape(states.shape)
+    target = _Target(_scored_lines(model, threads), expected[:, N], model.shape, keys, meaning, robust, dated)
+    sums = np.zeros((rows_at(target.scores), len(states)))
     if source.rows:
         ordered = not dated or in_order(source.rows)
-        found = _score(target, source.rows, (), True, threads)
+        for fits, records in _score(target, source.rows, (), True, threads):
+            sums[:, fits] = records[:, : len(sums)].T
     else:
-        found, again = source.fold(
-            functools.partial(_score_chunk, target), functools.partial(_joined_chunks, target.scores), threads
-        )
-        expected = first_pass.reshape(states.shape)
+        found, again = source.fold(functools.partial(_score_chunk, target), _joined_chunks, threads)
+        sums[:, found.fits] = found.sums[:, : len(sums)].T
         if unchecked is not None:
             expected = expected.copy()
             skipped = unchecked.ravel()[again.fits]
@@ -304,6 +313,4 @@ def score_sums(
         check_same_rows(again, expected)
         ordered = again.courses is None or are_monotone(again.courses)
     check_order(ordered, robust)
-    sums = np.zeros((rows_at(target.scores), len(states)))
-    sums[:, found.fits] = found.records[:, : len(sums)].T
     return sums

@@ -54,7 +54,7 @@ def sum_edges(record: Pointer, lags: int, scores: int = 2) -> None:
 
 
 @inline
-def _append(a: Pointer, b: Pointer, lags: int, scores: int) -> None:
+def append_record(a: Pointer, b: Pointer, lags: int, scores: int) -> None:
     """Make record `a` that of its rows followed by b's."""
     a_last, a_first = edges(a, lags, scores)
     b_last, b_first = edges(b, lags, scores)
@@ -81,7 +81,7 @@ def _join_records(records: NDArray, targets: NDArray, scores: int, out: NDArray)
     size = out.shape[1]
     lags = (size - rows_at(scores) - 1) // (2 * scores)
     for i in range(len(records)):
-        _append(advance(start_of(out), targets[i] * size), advance(start_of(records), i * size), lags, scores)
+        append_record(advance(start_of(out), targets[i] * size), advance(start_of(records), i * size), lags, scores)
 
 
 def join_records(records: NDArray, targets: NDArray, out: NDArray, scores: int = 2) -> None:
