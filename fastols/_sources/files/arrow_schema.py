@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +24,15 @@ def _reading_metadata() -> Iterator[None]:
 class Selected(NamedTuple):
     stored: list[str]  # The columns to read. There is at least one, which counts the rows.
     ranges: dict[str, range]  # The indexes that pandas stored only as a start, a stop and a step.
+    is_plain: bool  # Whether no metadata can change the meaning of the stored columns.
 
     def columns(self, table: Any, first: int) -> dict[str, Any]:
         """For a table of the `stored` columns, which starts at row `first` of the file."""
-        with _reading_metadata():
-            columns = columns_of(table)
+        if self.is_plain:
+            columns = dict(zip(table.column_names, table.columns))
+        else:
+            with _reading_metadata():
+                columns = columns_of(table)
         for name, index in self.ranges.items():
             part = index[first : first + len(table)]
             if len(part) < len(table):
@@ -53,11 +57,30 @@ def _pandas_ranges(schema: Any) -> dict[str, range]:
         return {str(index["name"]): range(index["start"], index["stop"], index["step"]) for index in ranges}
 
 
-def select_columns(schema: Any, file: File, wanted: Wanted) -> Selected:
+class Selector:
+    """Selects the columns of one file after another. Mostly they have the same schema, which is then judged once."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+        self._last: tuple[Any, Set[str], Selected] | None = None
+
+    def select(self, schema: Any, file: File) -> Selected:
+        if self._last:
+            last_schema, folder_keys, selected = self._last
+            if folder_keys == file.partition.keys() and schema.equals(last_schema, check_metadata=True):
+                return selected
+        selected = _selected(schema, file, self.wanted)
+        self._last = schema, file.partition.keys(), selected
+        return selected
+
+
+def _selected(schema: Any, file: File, wanted: Wanted) -> Selected:
     """A name stands for a stored column, else for an index of pandas, else for a key=value folder."""
     known = schema.names
     lacking = set(wanted.names).difference(known)
     ranges = _pandas_ranges(schema) if lacking else {}
     wanted.check([*known, *({*ranges, *file.partition}.difference(known))])
-    stored = [name for name in wanted.names if name not in lacking]
-    return Selected(stored or known[:1], {name: ranges[name] for name in lacking.intersection(ranges)})
+    stored = [name for name in wanted.names if name not in lacking] or known[:1]
+    fields = map(schema.field, stored)
+    is_plain = not any(field.metadata or pyarrow().types.is_dictionary(field.type) for field in fields)
+    return Selected(stored, {name: ranges[name] for name in lacking.intersection(ranges)}, is_plain)

@@ -3,23 +3,32 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._columns.request import Request
 from ..streams.arrow_arrays import pyarrow
 from ..streams.batches import Batch, Chunk, Feed, ReadAgain, Wanted, batch_bytes, joined, naming
+from .arrow_schema import Selector
 from .csv.header import Header
 from .csv.reader import CsvReader
 from .csv.splitting import Rows
 from .ipc import ipc_pieces
-from .parquet import is_too_wide, parquet_pieces
+from .parquet import NotSmall, is_small, is_too_wide, parquet_pieces, small_piece
 from .partitions import Partitions
+from .paths import File
 from .pieces import Decode, Piece
 from .scan import file_set
 
 # Opening and decoding a piece takes about as long as decoding this share of a batch, however few rows it has.
 _PIECES_PER_BATCH = 128
 _SERIES_PER_PASS = 32
+
+
+class _Learnt(NamedTuple):
+    """What a pass may find out too late."""
+
+    keys_of_bytes: frozenset[str] = frozenset()  # Binary keys that are not all text.
+    few_bytes_many_rows: bool = False  # Whether some small Parquet file is compressed too well to be read whole.
 
 
 class Files(Feed):
@@ -37,7 +46,8 @@ class Files(Feed):
         self._wanted = Wanted.of(request)
         self._csv = CsvReader(self._wanted, self._set.csv)
         self._partitions = Partitions(files, self._wanted.names)
-        self._keys_of_bytes: set[str] = set()
+        self._learnt = _Learnt()
+        self._assumed = _Learnt()  # It stays as it is during a pass, since other threads rely on it.
 
     def _passes(self) -> list[slice | None]:
         """The series to read in each pass over the files. None stands for all."""
@@ -53,20 +63,25 @@ class Files(Feed):
     def _pieces(self, wanted: Wanted, threads: int) -> Iterator[tuple[Piece, float]]:
         """Each piece, and the bytes of all files that have been read with it."""
         before = 0
+        selector = Selector(wanted)
         for file in self._set.files:
-            pieces: Iterator[Piece]
-            if file.format == "csv":
-                pieces = self._csv.pieces(file, wanted)
+            if file.format == "parquet" and is_small(file) and not self._assumed.few_bytes_many_rows:
+                yield small_piece(file, selector), before + file.size
             else:
-                pieces = (parquet_pieces if file.format == "parquet" else ipc_pieces)(file, wanted, threads)
-            with naming([file.name]):
-                for piece in pieces:
-                    yield piece, before + piece.done * file.size
+                with naming([file.name]):
+                    for piece in self._pieces_of(file, selector, threads):
+                        yield piece, before + piece.done * file.size
             before += file.size
+
+    def _pieces_of(self, file: File, selector: Selector, threads: int) -> Iterator[Piece]:
+        if file.format == "csv":
+            return self._csv.pieces(file, selector.wanted)
+        return (parquet_pieces if file.format == "parquet" else ipc_pieces)(file, selector, threads)
 
     def batches(self, threads: int) -> Iterator[Batch]:
         pyarrow()  # If it is not installed, that is the first thing to say.
         self._csv.start()
+        self._assumed = self._learnt
         passes = self._passes()
         for number, series in enumerate(passes):
             request = self._request._replace(y=self._wanted.ys[series]) if series else self._request
@@ -94,7 +109,11 @@ class Files(Feed):
 
     def _arrow_chunk(self, piece: Piece[Decode], request: Request, wanted: Wanted) -> Chunk:
         with naming([piece.file.name]):
-            stored = piece.content()
+            try:
+                stored = piece.content()
+            except NotSmall:
+                self._learnt = self._learnt._replace(few_bytes_many_rows=True)
+                raise ReadAgain from None
             rows = len(next(iter(stored.values())))
             columns = self._partitions.completed(stored, wanted.names, [piece.file], [rows])
             for name in filter(wanted.only_key, wanted.keys):
@@ -105,13 +124,12 @@ class Files(Feed):
         """Many writers store text without saying that it is. Keys stay bytes only if some are not UTF-8."""
         arrow = pyarrow()
         kind = keys.type.value_type if arrow.types.is_dictionary(keys.type) else keys.type
-        is_binary = arrow.types.is_binary(kind) or arrow.types.is_large_binary(kind) or arrow.types.is_binary_view(kind)
-        if not is_binary or name in self._keys_of_bytes:
+        if kind not in _binary_types() or name in self._assumed.keys_of_bytes:
             return keys
         try:
             return keys.cast(kind).cast(arrow.large_string())
         except arrow.ArrowInvalid:
-            self._keys_of_bytes.add(name)
+            self._learnt = self._learnt._replace(keys_of_bytes=self._learnt.keys_of_bytes | {name})
             raise ReadAgain from None
 
     def note(self, findings: Any) -> None:
@@ -123,6 +141,11 @@ class Files(Feed):
         if not rows and self.typed_keys and self._set.needs_rows:
             first, *others = self._set.files
             raise ValueError(f"{first.name} has a header but no rows" + ", nor has any other file" * bool(others))
+
+
+@functools.cache
+def _binary_types() -> tuple[Any, ...]:
+    return pyarrow().binary(), pyarrow().large_binary(), pyarrow().binary_view()
 
 
 def _csv_header(piece: Piece) -> Header | None:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..streams.arrow_arrays import pyarrow
-from ..streams.batches import Wanted, rebatched, row_words
-from .arrow_schema import select_columns
+from ..streams.batches import rebatched, row_words
+from .arrow_schema import Selector
 from .paths import File
 from .pieces import Decode, Piece
 
 
-def ipc_pieces(file: File, wanted: Wanted, threads: int) -> Iterator[Piece[Decode]]:
+def ipc_pieces(file: File, selector: Selector, threads: int) -> Iterator[Piece[Decode]]:
     ipc = pyarrow("ipc")
+    wanted = selector.wanted
     with pyarrow().OSFile(file.path) as source:
         has_footer = source.read_at(6, 0) == b"ARROW1"  # The file format and the stream format share their endings.
 
@@ -22,7 +23,7 @@ def ipc_pieces(file: File, wanted: Wanted, threads: int) -> Iterator[Piece[Decod
             return opener(source, options=ipc.IpcReadOptions(use_threads=threads > 1, **options))
 
         schema = reopened().schema
-        selected = select_columns(schema, file, wanted)
+        selected = selector.select(schema, file)
         reader = reopened(included_fields=sorted(map(schema.get_field_index, selected.stored)))
         done = 0.0
 

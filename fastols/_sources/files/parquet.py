@@ -9,14 +9,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..streams.arrow_arrays import pyarrow
-from ..streams.batches import Wanted, rebatched, row_words
-from .arrow_schema import Selected, select_columns
+from ..streams.batches import Wanted, batch_bytes, rebatched, row_words
+from .arrow_schema import Selected, Selector
 from .paths import File
 from .pieces import Decode, Piece
 from .wide_integers import footer_without_wide_integers
 
 _WHOLE_BATCHES = 4  # A row group of up to this many batches is decoded in one go, beside others.
-_SMALL_FILE_BYTES = 1 << 20  # Up to here, a file is read at once, and its footer parsed only once.
+_SMALL_FILES_PER_BATCH = 48  # A file is small if this many would fit in a batch: 256 kB.
+_USUAL_EXPANSION = 4  # How many times larger a small file's rows are in memory.
+_MOST_EXPANSION = 16
 _READ_BYTES = 1 << 18
 _PEEKED_ROWS = 1 << 14
 
@@ -61,8 +63,8 @@ def _check_floats(metadata: Any, schema: Any, names: list[str]) -> None:
     """If damage changes a column's type, PyArrow reads its bytes as other numbers."""
     stored_schema = (metadata.metadata or {}).get(b"ARROW:schema")
     written = _written_floats(stored_schema) if stored_schema else {}
-    for name in names:
-        if name in written and schema.field(name).type != written[name]:
+    for name in written.keys() & names:
+        if schema.field(name).type != written[name]:
             raise pyarrow().ArrowInvalid(f"its footer gives {name!r} two types")
 
 
@@ -101,36 +103,60 @@ def is_too_wide(file: File, wanted: Wanted) -> bool:
     return max(sizes, default=0) > _WHOLE_BATCHES * wanted.batch_rows
 
 
-def parquet_pieces(file: File, wanted: Wanted, threads: int) -> Iterator[Piece[Decode]]:
+def _checked(parquet: Any, file: File, selector: Selector) -> tuple[Selected, list[int]]:
+    """The columns to read, and the rows in each row group."""
+    schema, metadata = parquet.schema_arrow, parquet.metadata
+    selected = selector.select(schema, file)
+    selected.check_length(metadata.num_rows)
+    _check_floats(metadata, schema, selected.stored)
+    return selected, _group_sizes(metadata)
+
+
+class NotSmall(Exception):
+    """A small file holds too many rows to be read whole."""
+
+
+def is_small(file: File) -> bool:
+    return _SMALL_FILES_PER_BATCH * file.size <= batch_bytes()
+
+
+def small_piece(file: File, selector: Selector) -> Piece[Decode]:
+    """A whole file. Opening it takes as long as decoding it, so that too is left to the thread that decodes it."""
+
+    def read() -> dict[str, Any]:
+        with pyarrow().OSFile(file.path) as source:
+            parquet = _first_opened(source, selector.wanted)
+            selected, sizes = _checked(parquet, file, selector)
+            if selector.wanted.size_of(sum(sizes)) > _MOST_EXPANSION * file.size:
+                raise NotSmall
+            table = parquet.read(selected.stored, use_threads=False)
+        _check_rows(len(table), sum(sizes))
+        return selected.columns(table, 0)
+
+    return Piece(file, read, functools.partial(row_words, file.name, 0), _USUAL_EXPANSION * file.size, 1.0)
+
+
+def parquet_pieces(file: File, selector: Selector, threads: int) -> Iterator[Piece[Decode]]:
     arrow = pyarrow()
-    with arrow.OSFile(file.path) as stored:
-        is_small = file.size <= _SMALL_FILE_BYTES
-        source = arrow.BufferReader(stored.read_buffer()) if is_small else stored
+    wanted = selector.wanted
+    with arrow.OSFile(file.path) as source:
         parquet = _first_opened(source, wanted)
+        selected, sizes = _checked(parquet, file, selector)
         schema, metadata = parquet.schema_arrow, parquet.metadata
-        selected = select_columns(schema, file, wanted)
-        selected.check_length(metadata.num_rows)
-        _check_floats(metadata, schema, selected.stored)
-        sizes = _group_sizes(metadata)
         options = {"metadata": metadata, "read_dictionary": _coded_keys(source, parquet, wanted, selected)}
-        runs = list(_runs(sizes, wanted.batch_rows))
 
         def read(groups: range, first: int, rows: int) -> dict[str, Any]:
-            if is_small and len(runs) == 1 and not options["read_dictionary"]:
-                table = parquet.read_row_groups(groups, selected.stored, use_threads=False)
-            else:
-                with arrow.OSFile(file.path) as own:  # A reader serves one thread.
-                    table = _opened(own, **options).read_row_groups(groups, selected.stored, use_threads=False)
+            with arrow.OSFile(file.path) as own:  # A reader serves one thread.
+                table = _opened(own, **options).read_row_groups(groups, selected.stored, use_threads=False)
             _check_rows(len(table), rows)
             return selected.columns(table, first)
 
         def piece(read: Decode, first: int, rows: int) -> Piece[Decode]:
             place = functools.partial(row_words, file.name, first)
-            size = wanted.size_of(rows) + file.size * is_small
-            return Piece(file, read, place, size, (first + rows) / max(metadata.num_rows, 1))
+            return Piece(file, read, place, wanted.size_of(rows), (first + rows) / max(metadata.num_rows, 1))
 
         start = 0
-        for groups in runs:
+        for groups in _runs(sizes, wanted.batch_rows):
             rows = sum(sizes[groups.start : groups.stop])
             if rows <= _WHOLE_BATCHES * wanted.batch_rows:
                 yield piece(functools.partial(read, groups, start, rows), start, rows)

@@ -102,16 +102,21 @@ def _matches(pattern: str) -> Iterator[str]:
             yield from (path for path in found if below or not os.path.isdir(path))
 
 
-def _paths(pattern: str) -> list[str]:
+def _found(pattern: str) -> list[tuple[str, os.stat_result]]:
     """A path that exists is taken literally; any other is a glob. Either must lead to some file."""
-    found: Iterable[str] = [pattern]
+    paths: Iterable[str] = [pattern]
     if not os.path.lexists(pattern):
-        found = (path for path in _matches(pattern) if not _MARKER.fullmatch(os.path.basename(path)))
-    paths = [file for path in found for file in (_files_in(path) if os.path.isdir(path) else [path])]
-    if not paths:
+        paths = (path for path in _matches(pattern) if not _MARKER.fullmatch(os.path.basename(path)))
+    found = []
+    for path in paths:
+        status = os.stat(path)
+        found += (
+            [(file, os.stat(file)) for file in _files_in(path)] if stat.S_ISDIR(status.st_mode) else [(path, status)]
+        )
+    if not found:
         reason = "No file matches" if glob.escape(pattern) != pattern else "No such file"
         raise FileNotFoundError(errno.ENOENT, "No file in this folder" if os.path.isdir(pattern) else reason, pattern)
-    return sorted(paths, key=_natural)
+    return sorted(found, key=lambda pair: _natural(pair[0]))
 
 
 def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[File]:
@@ -120,11 +125,10 @@ def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[File]:
         raise ValueError("the list of files is empty")
     files: dict[tuple[Any, ...], File] = {}
     for pattern in patterns:
-        for path in _paths(os.path.expanduser(os.fsdecode(pattern))):
+        for path, status in _found(os.path.expanduser(os.fsdecode(pattern))):
             if path.lower().endswith(_OTHER_FORMATS):
                 suffix = os.path.splitext(path)[1].lower()
                 raise ValueError(f"{path}: cannot read {suffix} files: save it as Parquet, CSV or Arrow")
-            status = os.stat(path)
             identity = _identity(path, status)
             file = File(path, path, status.st_size, stat.S_ISREG(status.st_mode), _partition(path))
             if identity not in files or len(file.partition) > len(files[identity].partition):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ..._keys.grouping import group
 from ..._reduce.rows import key_values
+from .arrow_arrays import pyarrow
 from .batches import Chunk, Wanted, joined
 
 SAMPLE_ROWS = 2048
@@ -28,6 +29,16 @@ def rows_worth_gathering(chunk: Chunk) -> int:
     # As for birthdays: n draws from k keys repeat about n² / 2k times.
     estimate = SAMPLE_ROWS**2 // (2 * (SAMPLE_ROWS - distinct) + 1)
     return _GATHERED_ROWS_PER_KEY * estimate if chunk.rows < _ENOUGH_ROWS_PER_KEY * estimate else 0
+
+
+def compacted(chunk: Chunk) -> Chunk:
+    """With narrow offsets for its text, so that more rows can wait."""
+    arrow = pyarrow()
+    columns = {
+        name: column.cast("string") if column.type == arrow.large_string() and column.nbytes < MOST_BYTES else column
+        for name, column in chunk.columns.items()
+    }
+    return chunk._replace(columns=columns)
 
 
 class Gathering:

@@ -26,7 +26,7 @@ from ..source import InMemory, Result, Source, Task
 from .batches import Batch, Chunk, Feed, ReadAgain, Wanted, naming
 from .duckdb_rows import interruptible
 from .feeds import open_stream
-from .gathering import Gathering, rows_worth_gathering
+from .gathering import Gathering, compacted, rows_worth_gathering
 from .workers import Workers, awaited, delaying_exit, stop_if_exiting
 
 BYTES_IN_FLIGHT = 200 << 20  # This, and not the threads, bounds the batches that are in memory at once.
@@ -175,7 +175,7 @@ class StreamSource(Source):
     def _merged(self, options: Options, threads: int) -> StateTable:
         def work(chunk: Chunk, threads: int) -> _Reduced | _Waiting:
             rows_wanted = rows_worth_gathering(chunk)
-            return _Waiting(chunk, rows_wanted) if rows_wanted else _reduced(chunk, options, threads)
+            return _Waiting(compacted(chunk), rows_wanted) if rows_wanted else _reduced(chunk, options, threads)
 
         def parts(results: Iterator[_Reduced | _Waiting]) -> Iterator[_Reduced]:
             gathering = Gathering()

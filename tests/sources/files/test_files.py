@@ -15,6 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastols
+from fastols._columns.options import Options
+from fastols._columns.request import Request
+from fastols._math.state import N
 from fastols._sources.files import feed, parquet
 from fastols._sources.streams import batches, gathering, source
 from tests.reference import MANY_FITS, assert_exact
@@ -382,3 +385,13 @@ def test_every_thread_decodes_while_memory_allows():
     tasks = (batches.Batch(list, 1 << 20) for _ in range(24))
     arrivals = [arrival for _, arrival in source._in_order(lambda batch, threads: together.wait(), tasks, 12)]
     assert sorted(arrivals) == sorted([*range(12)] * 2)
+
+
+def test_a_small_file_of_many_rows_is_not_read_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 30_000)
+    table = pa.table({"x": np.arange(100_000) // 50_000, "y": np.arange(100_000) // 50_000 * 3})
+    for name, rows in [("a.parquet", 2), ("b.parquet", 100_000)]:
+        pq.write_table(table[:rows], tmp_path / name)
+    rows = source.StreamSource(Request("x", "y", tmp_path))
+    assert rows.reduce(Options(), 2).states[N] == 100_002
+    assert rows.fold(lambda chunk, region, threads: len(chunk.data["x"]), max, 2) < 20_000

@@ -48,6 +48,7 @@ FUZZ = """
             at = rng.randrange(footer if trial % 2 and footer < len(data) else 0, len(data))
             damaged[at] = rng.choice([0, 255, rng.randrange(256), data[at] ^ 1 << rng.randrange(8)])
             path.write_bytes(damaged[:at] if trial % 10 == 0 else damaged)
+            parquet._SMALL_FILES_PER_BATCH = rng.choice([1, 10**9])
             print(path.name, trial, at, flush=True)
             try:
                 found = outcome(path)

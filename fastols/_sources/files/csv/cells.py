@@ -14,7 +14,7 @@ from ...._wording import option
 from ...streams.arrow_arrays import cast_or_none, from_numpy, from_texts, nulled, pyarrow, text_bytes, to_flags
 from .options import CsvOptions
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 _SHOWN_CHARACTERS = 80
 Key = TypeVar("Key")
 
@@ -79,7 +79,7 @@ class Clues:
 
 def missing_marks(options: CsvOptions) -> set[str]:
     """In lower case."""
-    return {*_MISSING, *(mark.strip().lower() for mark in options.missing)}
+    return {*MISSING, *(mark.strip().lower() for mark in options.missing)}
 
 
 class Cells:

@@ -14,7 +14,7 @@ from ...._wording import option
 from ...streams.arrow_arrays import pyarrow
 from ...streams.batches import Wanted
 from . import dates, numbers
-from .cells import Cells, Clue, Clues
+from .cells import Cells, Clue, Clues, Example
 from .options import CsvOptions
 from .text import UNIT_SEPARATOR, has_wide_separator
 
@@ -22,6 +22,11 @@ _PROBE_CELLS = 64
 _MOST_WORDS = 64  # With more distinct words than two, x is refused anyway.
 _LIKE_A_DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d{4}|\d:\d\d")
 _KIND_NAMES = {Clue.NUMBER: "a number", Clue.DATE: "a date"}
+
+
+def clues_of_decimals(first: Example) -> Clues:
+    """Those of plain numbers, the first of which is among the `sure_decimals`."""
+    return Clues(dict.fromkeys((Clue.NUMBER, Clue.POINT, Clue.NO_DATE), first))
 
 
 class ColumnReader:
@@ -32,6 +37,18 @@ class ColumnReader:
         self._options = options
         self._settled: dict[str, str] = {}  # A column's decimal mark or order of dates, once all of it was seen.
         self._clues: dict[str, Clues] = {}
+
+    def sure_decimals(self, row: dict[str, str]) -> dict[str, str]:
+        """The cells of a row that can only be decimals. Their columns can be parsed straight to floats."""
+        options = self._options
+        if options.decimal == "," or options.missing:
+            return {}
+        return {
+            name: cell
+            for name, cell in row.items()
+            if (name in self._wanted.numbers or (name in self._wanted.xs and not options.date_format))
+            and numbers.is_sure_decimal(cell)
+        }
 
     def values(self, cells: Cells) -> Any:
         """The cells as their part in the fit needs them. Any thread may call this."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 QUOTE, TAB, SPACE, LF, CR = b'"\t \n\r'
+Text = bytes | memoryview
 
 
 def line_start(text: bytes, position: int) -> int:
@@ -19,12 +20,12 @@ def line_start(text: bytes, position: int) -> int:
     return max(after_lf, text.rfind(b"\r", after_lf, position) + 1)
 
 
-def count_lines(text: bytes) -> int:
+def count_lines(text: Text) -> int:
     """Its line ends, of any kind."""
     codes = np.frombuffer(text, np.uint8)
     ends = codes == LF
-    if CR in text:
-        ends |= (codes == CR) & ~np.append(ends[1:], False)
+    if (returns := codes == CR).any():
+        ends |= returns & ~np.append(ends[1:], False)
     return int(np.count_nonzero(ends))
 
 
@@ -96,7 +97,11 @@ class Dialect:
         """PyArrow would take the quotes of `1, "a"` as part of the cell."""
         return self._padded_quote.sub(rb"\1", text)
 
-    def without_blank_rows(self, text: bytes) -> bytes:
+    def has_blank_rows(self, text: Text) -> bool:
+        """Whether there are any but empty lines, which PyArrow skips itself."""
+        return len(self.without_blank_rows(text)) < len(text)
+
+    def without_blank_rows(self, text: Text) -> bytes:
         # A pattern that starts with one fixed character is searched for many times faster.
         text = self._blank_line.sub(b"\n", b"\n" + text)
         return self._blank_line_after_cr.sub(b"\r", text)[1:]

@@ -15,7 +15,7 @@ from .dates import spells_date
 from .dialect import Dialect, dialect_of
 from .numbers import spells_number
 from .options import CsvOptions
-from .text import LONGEST_ROW, UNIT_SEPARATOR, Block, Reader, has_wide_separator
+from .text import LONGEST_ROW, UNIT_SEPARATOR, Reader, has_wide_separator
 
 _SEPARATORS = ",;\t|"
 _BYTE_ORDER_MARK = "\ufeff".encode()
@@ -43,21 +43,19 @@ class _CutShort(Exception):
     """More of the file is needed."""
 
 
-def read_header(reader: Reader, wanted: Wanted, optional: set[str], options: CsvOptions) -> tuple[Header, Block]:
-    """The header, and the text that was read below it. The file may lack the `optional` columns."""
+def read_header(reader: Reader, wanted: Wanted, optional: set[str], options: CsvOptions) -> tuple[Header, bytes, int]:
+    """The header, the text that was read below it, and where that starts. The file may lack the `optional` columns."""
     text = b""
     while True:
-        size = max(_HEAD_BYTES, 3 * len(text))
-        more = reader.read(size)
-        text += more
-        head = _Head(text, len(more) < size, wanted, optional, options)
+        text = reader.extended(text, max(_HEAD_BYTES, 3 * len(text)))
+        head = _Head(text, reader.ended, wanted, optional, options)
         try:
             header, start = head.header_and_start()
         except _CutShort:
             if len(text) > LONGEST_ROW:
                 raise head.no_header() from None
         else:
-            return header, Block(text[start:], start, True, head.is_whole)
+            return header, text[start:], start
 
 
 def _folded(name: str) -> str:
@@ -81,7 +79,7 @@ class _Head:
     """The start of a file's text."""
 
     def __init__(self, text: bytes, is_whole: bool, wanted: Wanted, optional: set[str], options: CsvOptions) -> None:
-        self.is_whole = is_whole
+        self._is_whole = is_whole
         self._text = text
         self._wanted = wanted
         self._options = options
@@ -94,7 +92,7 @@ class _Head:
         """Each row from `start` on, and where the next one starts."""
         text = self._text[self._start :] if self._start else self._text  # So that a quote can open the first cell.
         for row in _ROW.finditer(text, max(start - self._start, 0)):
-            if row.end() == len(text) and not self.is_whole:
+            if row.end() == len(text) and not self._is_whole:
                 raise _CutShort
             if row[0]:
                 yield row[1], self._start + row.end()
@@ -184,7 +182,7 @@ class _Head:
 
     def no_header(self) -> ValueError:
         """Why no row holds the columns."""
-        self.is_whole = True
+        self._is_whole = True
         rows = [row for row, _ in itertools.islice(self._rows(0), _MOST_TITLE_ROWS)]
         skipped = self._options.skip_rows
         if not any(row.strip() for row in rows):

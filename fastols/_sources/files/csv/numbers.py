@@ -54,6 +54,17 @@ def spells_number(cell: str) -> bool:
     return _ANY_NUMBER.fullmatch(cell) is not None
 
 
+def is_sure_decimal(cell: str) -> bool:
+    """Whether it has a point that can only be decimal, and a fraction after it."""
+    return matches(r"-?\d*\.\d*[1-9]\d*", cell) and not matches(_SPELLINGS[Clue.POINT_OR_THOUSANDS], cell)
+
+
+def are_exact(floats: Any) -> bool:
+    """Whether they surely hold every whole digit of the cells that they were read from."""
+    values = to_floats(floats)
+    return bool(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) < _EXACT_BELOW)
+
+
 def plain_numbers(cells: Cells, options: CsvOptions, settled: str | None) -> Any:
     """The fast path, for cells that Arrow reads as they are. None if there is any other."""
     if (options.decimal or settled) == ",":
@@ -130,8 +141,7 @@ def _finished(floats: Any, plain: Any, options: CsvOptions) -> Any:
     numbers = [float(mark) for mark in marks if matches(_SHORT, mark)]
     if numbers:
         floats = nulled(floats, compute.is_in(floats, from_numpy(np.array(numbers))))
-    values = to_floats(floats)
-    if max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) < _EXACT_BELOW:
+    if are_exact(floats):
         return floats
     plain = nulled(plain, floats.is_null(nan_is_null=True)).cast("string")
     if (integers := cast_or_none(plain, "int64")) is not None:
@@ -139,7 +149,7 @@ def _finished(floats: Any, plain: Any, options: CsvOptions) -> Any:
     long = compute.match_substring_regex(plain, _LONG)
     if not long.true_count:
         return floats
-    exact = values.astype(object)
+    exact = to_floats(floats).astype(object)
     exact[to_flags(long)] = objects([decimal.Decimal(cell) for cell in plain.filter(long).to_pylist()])
     return exact
 

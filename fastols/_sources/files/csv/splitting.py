@@ -1,17 +1,20 @@
 """Blocks of rows split into cells, by PyArrow's parser."""
 
-import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...streams.arrow_arrays import from_texts, pyarrow, text_bytes
+from ...streams.arrow_arrays import pyarrow, text_bytes, to_flags
 from ...streams.batches import naming
-from .dialect import LF, SPACE, count_lines
+from .cells import MISSING
+from .dialect import SPACE, Text, count_lines
 from .header import Header
+from .numbers import are_exact
 from .text import Block, CsvText, shown
 
+_MISSING_DECIMALS = [*MISSING, *map(str.upper, MISSING)]
 _MOST_FOOTER_LINES = 20
 
 
@@ -23,19 +26,29 @@ class Rows(NamedTuple):
     block: Block
 
 
-def split_blocks(blocks: Sequence[Rows]) -> tuple[dict[str, Any], list[int]]:
-    """The wanted columns of blocks with equal headers, as arrays of bytes, and the rows in each block."""
+def first_row(rows: Rows) -> dict[str, str]:
+    """The wanted cells of the block's first row, if it has one."""
+    for start, row in itertools.islice(rows.header.dialect.rows(rows.block.buffer), 1):
+        cells = rows.header.dialect.cells(row)
+        if start < rows.block.length and len(cells) >= rows.header.width:
+            return {name: cells[position] for name, position in rows.header.positions.items()}
+    return {}
+
+
+def split_blocks(blocks: Sequence[Rows], decimals: Collection[str]) -> tuple[dict[str, Any], list[int]]:
+    """The wanted columns of blocks with equal headers, and the rows in each block.
+
+    A column holds bytes, and nulls for empty cells. Those among `decimals` hold floats instead, if all can.
+    """
     header = blocks[0].header
     texts = [_tidied(rows) for rows in blocks]
-    if len(blocks) > 1:
+    columns = _split(texts, header, decimals)
+    if columns and not (_may_hold_blank_rows(columns) and any(map(header.dialect.has_blank_rows, texts))):
         # A call of the parser costs as much as 100 kB of text. If every line is a row, one call serves all blocks.
-        lines = list(map(count_lines, texts))
-        columns = _split(texts, header)
-        if columns and _length(columns) == sum(lines) and not _may_hold_blank_rows(columns):
-            return columns, lines
+        lengths = list(map(count_lines, texts)) if len(texts) > 1 else [_length(columns)]
+        if sum(lengths) == _length(columns):
+            return columns, lengths
     parts = [_cells(rows, text) for rows, text in zip(blocks, texts)]
-    if len(parts) == 1:
-        return parts[0], [_length(parts[0])]
     columns = {name: pyarrow().concat_arrays([part[name] for part in parts]) for name in header.positions}
     return columns, list(map(_length, parts))
 
@@ -44,81 +57,79 @@ def _length(columns: dict[str, Any]) -> int:
     return len(next(iter(columns.values())))
 
 
-def _tidied(rows: Rows) -> bytes:
+def _tidied(rows: Rows) -> Text:
     dialect, block = rows.header.dialect, rows.block
     if dialect.aligned:
         return dialect.with_single_spaces(block.text)
-    return block.text if block.tidy_quotes else dialect.without_padded_quotes(block.text)
+    return memoryview(block.buffer)[: block.length] if block.tidy_quotes else dialect.without_padded_quotes(block.text)
 
 
-@functools.lru_cache(16)
-def _arrow_options(separator: str, width: int, positions: tuple[int, ...]) -> tuple[list[str], Any, Any]:
-    """The columns are named by position, and read as bytes: those that are not used may hold anything."""
-    csv = pyarrow("csv")
-    used = [str(position) for position in dict.fromkeys(positions)]
-    as_bytes = dict.fromkeys(used, pyarrow().binary())
-    return (
-        [str(position) for position in range(width)],
-        csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-        csv.ConvertOptions(column_types=as_bytes, include_columns=used, null_values=[""], strings_can_be_null=True),
-    )
-
-
-def _split(texts: Sequence[bytes], header: Header) -> dict[str, Any] | None:
-    """The wanted columns' cells, or None if some row has too few or too many."""
-    arrow, csv = pyarrow(), pyarrow("csv")
-    spare = (header.width,) * header.spare_cell
-    names, parsing, converting = _arrow_options(
-        header.dialect.separator, header.width + header.spare_cell, (*header.positions.values(), *spare)
-    )
-    # Arrow lets go of its input on a thread of its own. That must not need the GIL, as Python may be exiting.
-    buffer = arrow.allocate_buffer(sum(map(len, texts)) + 1)
-    parts = [np.frombuffer(text, np.uint8) for text in texts]
-    np.concatenate(
-        [*parts, np.array([LF], np.uint8)], out=np.frombuffer(buffer, np.uint8)
-    )  # It refuses an empty input.
-    reading = csv.ReadOptions(use_threads=False, block_size=buffer.size, column_names=names)
-    try:
-        table = csv.read_csv(arrow.BufferReader(buffer), reading, parsing, converting)
-    except arrow.ArrowInvalid:
-        return None
-    if spare and text_bytes(_whole(table[str(header.width)]))[1].max(initial=0) > SPACE:
-        return None
-    return {name: _whole(table[str(position)]) for name, position in header.positions.items()}
-
-
-def _whole(column: Any) -> Any:
-    """A chunked column of cells as one array."""
-    if column.num_chunks == 1:
-        return column.chunk(0)
-    return column.combine_chunks() if len(column) else from_texts([]).view(column.type)
-
-
-def _may_hold_blank_rows(columns: dict[str, Any]) -> bool:
-    """Whether, in some row, every cell that was read is empty or ends in a space."""
-    suspects: Any = True
-    for column in columns.values():
-        offsets, codes = text_bytes(column)
-        if not column.null_count and codes.min(initial=255) > SPACE:
-            return False
-        if codes.size:
-            suspects &= (offsets[1:] == offsets[:-1]) | (codes[offsets[1:] - 1] <= SPACE)
-            if not suspects.any():
-                return False
-    return True
-
-
-def _cells(rows: Rows, text: bytes) -> dict[str, Any]:
-    """The wanted columns of one block's tidied text, without its blank rows."""
-    columns = _split([text], rows.header)
-    if columns is None or _may_hold_blank_rows(columns):
-        filled = rows.header.dialect.without_blank_rows(text)
-        if len(filled) < len(text):
-            columns = _split([filled], rows.header)
+def _cells(rows: Rows, text: Text) -> dict[str, Any]:
+    """The wanted columns of one block's tidied text as bytes, without its blank rows."""
+    columns = _split([rows.header.dialect.without_blank_rows(text)], rows.header, ())
     if columns is None:
         with naming([rows.source.file.name]):
             raise _uneven_row(*rows)
     return columns
+
+
+def _split(texts: Sequence[Text], header: Header, decimals: Collection[str]) -> dict[str, Any] | None:
+    """The wanted columns. None if a row has too few or too many cells, or if floats cannot hold the `decimals`."""
+    arrow, csv = pyarrow(), pyarrow("csv")
+    # Columns are named by position. Those that are not used may hold anything.
+    types = {str(at): arrow.float64() if name in decimals else arrow.binary() for name, at in header.positions.items()}
+    spare = str(header.width)
+    if header.spare_cell:
+        types[spare] = arrow.binary()
+    # Arrow lets go of its input on a thread of its own. That must not need the GIL, as Python may be exiting.
+    buffer = arrow.allocate_buffer(sum(map(len, texts)) + 1)
+    parts = [np.frombuffer(text, np.uint8) for text in (*texts, b"\n")]  # It refuses an empty input.
+    np.concatenate(parts, out=np.frombuffer(buffer, np.uint8))
+    names = list(map(str, range(header.width + header.spare_cell)))
+    try:
+        table = csv.read_csv(
+            arrow.BufferReader(buffer),
+            csv.ReadOptions(use_threads=False, block_size=buffer.size, column_names=names),
+            csv.ParseOptions(delimiter=header.dialect.separator, newlines_in_values=True),
+            csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=_MISSING_DECIMALS),
+        )
+    except arrow.ArrowInvalid:
+        return None
+    if header.spare_cell and text_bytes(_whole(table[spare]))[1].max(initial=0) > SPACE:
+        return None
+    columns = {name: _whole(table[str(at)]) for name, at in header.positions.items()}
+    return columns if all(are_exact(columns[name]) for name in decimals) else None
+
+
+def _whole(column: Any) -> Any:
+    """A chunked column as one array, with nulls for empty cells."""
+    arrow = pyarrow()
+    if not len(column):
+        return arrow.nulls(0, column.type)
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if array.type != arrow.binary():
+        return array
+    offsets, _ = text_bytes(array)
+    filled = offsets[1:] != offsets[:-1]
+    if filled.all():
+        return array
+    validity = arrow.py_buffer(np.packbits(filled, bitorder="little"))
+    return arrow.Array.from_buffers(array.type, len(array), [validity, *array.buffers()[1:]])
+
+
+def _may_hold_blank_rows(columns: dict[str, Any]) -> bool:
+    """Whether, in some row, every cell that was read is missing or ends in a space."""
+    suspects: Any = True
+    for column in columns.values():
+        blank = to_flags(column.is_null()) if column.null_count else False
+        if column.type == pyarrow().binary():
+            offsets, codes = text_bytes(column)
+            if codes.min(initial=255) <= SPACE:
+                blank = blank | (codes[offsets[1:] - 1] <= SPACE)
+        suspects = suspects & blank
+        if not np.any(suspects):
+            return False
+    return True
 
 
 def _uneven_row(source: CsvText, header: Header, block: Block) -> ValueError:

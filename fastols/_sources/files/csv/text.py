@@ -4,9 +4,10 @@ import contextlib
 import gzip
 import io
 import itertools
+import re
 import zlib
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 from ...._wording import option
 from ..paths import File
@@ -15,21 +16,51 @@ from .options import CsvOptions
 
 LONGEST_ROW = 64 << 20
 UNIT_SEPARATOR = "\x1f"  # It stands in for a separator outside ASCII, which PyArrow cannot split at.
+_LINE_END = re.compile(rb"\r\n?|\n")
 _STEP_BYTES = 1 << 22
 _TAIL_BYTES = 1 << 12
 _SHOWN_CHARACTERS = 80
 
 
 class Block(NamedTuple):
-    text: bytes  # Whole rows, each with its line end.
+    """Whole rows, each with its line end. Cutting them out of `buffer` would take a tenth as long as parsing them."""
+
+    buffer: bytes
+    length: int
     offset: int  # In the file's text.
     tidy_quotes: bool  # Whether every quote stands right beside a separator.
     is_last: bool
 
+    @property
+    def text(self) -> bytes:
+        return self.buffer[: self.length]
 
-class Reader(NamedTuple):
-    read: Callable[[int], bytes]  # At least that many bytes of text, unless the file ends.
-    position: Callable[[], int]  # In the file as it is stored.
+
+class Reader:
+    """A file's text, from its start."""
+
+    def __init__(self, stored: BinaryIO, is_gzipped: bool, options: CsvOptions) -> None:
+        self.ended = False
+        self._stored = stored
+        self._stream: Any = gzip.GzipFile(fileobj=stored) if is_gzipped else stored
+        self._wide_separator = options.separator if has_wide_separator(options) else None
+        if options.encoding or self._wide_separator:
+            self._stream = io.TextIOWrapper(self._stream, options.encoding or "utf-8", newline="")
+
+    def position(self) -> int:
+        """In the file as it is stored."""
+        return self._stored.tell()
+
+    def extended(self, text: bytes, size: int) -> bytes:
+        """The text that was read last, and at least `size` more bytes unless the file has `ended`."""
+        if text and self._stream is self._stored and len(text) < size:  # Reading it again spares copying the rest.
+            self._stored.seek(-len(text), io.SEEK_CUR)
+            return self.extended(b"", len(text) + size)
+        more = self._stream.read(size)
+        self.ended = len(more) < size
+        if isinstance(more, str):
+            more = (more.replace(self._wide_separator, UNIT_SEPARATOR) if self._wide_separator else more).encode()
+        return text + more
 
 
 def shown(line: bytes) -> str:
@@ -50,32 +81,19 @@ class CsvText:
     def opened(self) -> Iterator[Reader]:
         try:
             with open(self.file.path, "rb") as stored:
-                stream = gzip.GzipFile(fileobj=stored) if self.file.is_gzipped else stored
-                yield Reader(self._decoding(stream), stored.tell)
+                yield Reader(stored, self.file.is_gzipped, self.options)
         except (EOFError, gzip.BadGzipFile, zlib.error) as damage:
             raise ValueError(f"the gzip file is damaged: {damage}") from None
         except UnicodeError as error:
             raise ValueError(f"the text is not {self.options.encoding or 'UTF-8'}: {error}") from None
 
-    def _decoding(self, stream: Any) -> Callable[[int], bytes]:
-        if not (self.options.encoding or has_wide_separator(self.options)):
-            return stream.read
-        text = io.TextIOWrapper(stream, self.options.encoding or "utf-8", newline="")
-        if has_wide_separator(self.options):
-            return lambda size: text.read(size).replace(self.options.separator or "", UNIT_SEPARATOR).encode()
-        return lambda size: text.read(size).encode()
-
-    def blocks(self, reader: Reader, head: Block, dialect: Dialect, size: int) -> Iterator[Block]:
-        """The rows from `head` on, which holds text that has been read already. There is at least one block."""
-        text, offset, _, ended = head
+    def blocks(self, reader: Reader, text: bytes, offset: int, dialect: Dialect, size: int) -> Iterator[Block]:
+        """The rows from `offset` on, of which `text` has been read already. There is at least one block."""
         footer = self.options.skip_footer or 0
         while True:
-            if not ended and len(text) < 2 * size:
-                wanted = max(size, len(text))
-                more = reader.read(wanted)
-                ended = len(more) < wanted
-                text += more
-            if ended and len(text) < 2 * size:
+            if not reader.ended and len(text) < 2 * size:
+                text = reader.extended(text, size)
+            if reader.ended and len(text) < 2 * size:
                 break
             # The footer and one more line are held back, so that the last block has the last row.
             stop = _without_last_lines(text, footer + 1, dialect)
@@ -85,7 +103,7 @@ class CsvText:
             if end < stop and not dialect.has_open_quote(text[end:stop]):
                 raise self._unsound_quotes(text, offset, end)
             if end:
-                yield Block(text[:end], offset, tidy_quotes, False)
+                yield Block(text, end, offset, tidy_quotes, False)
                 text = text[end:]
                 offset += end
             elif len(text) > LONGEST_ROW:
@@ -98,7 +116,7 @@ class CsvText:
         end, tidy_quotes = dialect.whole_rows(text, len(text))
         if end < len(text):
             raise self._unsound_quotes(text, offset, end)
-        yield Block(text, offset, tidy_quotes, True)
+        yield Block(text, end, offset, tidy_quotes, True)
 
     def _unsound_quotes(self, text: bytes, offset: int, start: int) -> ValueError:
         line = self.line_at(offset + start)
@@ -109,7 +127,7 @@ class CsvText:
     def _skip(self, reader: Reader, offset: int) -> tuple[int, bytes]:
         """Read up to the offset. Returns the number of its line, and any text that was read beyond it."""
         line, text, last_byte = 1, b"", b""
-        while offset and (text := reader.read(min(offset, _STEP_BYTES))):
+        while offset and (text := reader.extended(b"", min(offset, _STEP_BYTES))):
             passed, text = text[:offset], text[offset:]
             line += count_lines(last_byte + passed) - count_lines(last_byte)
             last_byte = passed[-1:]
@@ -124,7 +142,7 @@ class CsvText:
         """Words for a row of the block at `offset`, which is read again."""
         with self.opened() as reader:
             line, text = self._skip(reader, offset)
-            text = (text + reader.read(length))[:length]
+            text = reader.extended(text, length)[:length]
         start, _ = next(itertools.islice(dialect.rows(text), row, None), (0, b""))
         return f"line {line + count_lines(text[:start])} of {self.file.name}"
 
@@ -142,9 +160,8 @@ def _without_last_lines(text: bytes, count: int, dialect: Dialect) -> int:
     end = _filled_end(text, end, dialect)
     if not end:
         return 0
-    line_ends = [found for mark in b"\n\r" if (found := text.find(mark, end)) >= 0]
-    end = min(line_ends, default=len(text) - 1) + 1
-    return end + text.startswith(b"\r\n", end - 1)
+    line_end = _LINE_END.search(text, end)
+    return line_end.end() if line_end else len(text)
 
 
 def _filled_end(text: bytes, end: int, dialect: Dialect) -> int:
