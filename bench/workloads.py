@@ -7,7 +7,8 @@ from .table import WORKLOADS
 __all__ = ["WORKLOADS"]
 
 MODULES = [
-    "one_fit", "groups", "series", "windows", "robust", "small_calls", "drop_in", "files", "cluster", "gpu", "corners",
+    "one_fit", "groups", "series", "windows", "live", "robust", "small_calls",
+    "drop_in", "files", "cluster", "gpu", "corners",
 ]  # fmt: skip
 for module in MODULES:
     importlib.import_module(f"{__package__}.{module}")

@@ -15,6 +15,7 @@ __all__ = [
     "Accumulator",
     "Anova",
     "Fit",
+    "Online",
     "WindowFits",
     "anova",
     "ewm",
@@ -30,11 +31,13 @@ __all__ = [
 _old_pickles.install()
 
 if TYPE_CHECKING:
+    from . import jit as jit
     from ._accumulator import Accumulator, merge
     from ._anova import anova
     from ._expr import expr
     from ._fit import fit
     from ._linregress import linregress
+    from ._online.online import Online
     from ._results.anova import Anova
     from ._results.fit import Fit
     from ._sources.files.scan import scan_csv
@@ -51,6 +54,7 @@ else:
         "linregress": "_linregress",
         "scan_csv": "_sources.files.scan",
         "Fit": "_results.fit",
+        "Online": "_online.online",
         "WindowFits": "_windows.window_fits",
         "ewm": "_windows.calls",
         "expanding": "_windows.calls",
@@ -59,9 +63,11 @@ else:
 
     def __getattr__(name: str) -> Any:
         """Names load on first use, so that `fastols --help` need not wait for Numba."""
+        if name == "jit":
+            return importlib.import_module(".jit", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'fastols' has no attribute {name!r}")
         return globals().setdefault(name, getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name))
 
     def __dir__() -> list[str]:
-        return sorted({*__all__, *globals()})
+        return sorted({*__all__, "jit", *globals()})

@@ -41,4 +41,6 @@ def nothing_compiles_after_warm():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(KernelCache, "save_overload", lambda *given: (compiled.append(given[:2]), save(*given)))
         yield
-    assert [f"{cache._name}{signature}" for cache, signature in compiled] == []
+    names = [f"{cache._name}{signature}" for cache, signature in compiled]
+    # `jit.reduce` compiles for the types of the user's own arrays.
+    assert [name for name in names if "reduce_arrays" not in name] == []

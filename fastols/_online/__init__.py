@@ -1,0 +1,1 @@
+"""`Online`: moving fits that take one row at a time."""
