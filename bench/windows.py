@@ -3,7 +3,10 @@
 import bottleneck
 import numbagg
 import numpy as np
+import pandas as pd
 import polars as pl
+import screamer
+import talib
 
 import fastols
 from fastols._windows.window_fits import WINDOW_FIELDS
@@ -53,6 +56,7 @@ def by_rows(rows, window, n=8_000_000):
     frame = pl.DataFrame({"x": x, "y": y})
     return {
         OURS: lambda: _read(fastols.rolling(x, y, window)),
+        "screamer, the slope alone": lambda: (screamer.RollingBeta(window)(y, x),),
         "numbagg": lambda: _numbagg(x, y, window),
         "Bottleneck": lambda: _from_means(lambda v: bottleneck.move_mean(v, window), x, y),
         "Polars": lambda: _polars_line(frame, _polars_rows(window)),
@@ -99,12 +103,40 @@ def by_time(rows):
     }
 
 
-def decaying(rows):
-    x, y = line_data(rows(8_000_000))
+def decaying(rows, n=8_000_000):
+    x, y = line_data(rows(n))
     moving = (numbagg.move_exp_nancov, numbagg.move_exp_nanvar, numbagg.move_exp_nanmean)
     return {
         OURS: lambda: _read(fastols.ewm(x, y, alpha=0.02)),
+        "screamer, the slope alone": lambda: (screamer.EwBeta(alpha=0.02)(y, x),),
         "numbagg": lambda: _line(*(lambda *a, f=f: f(*a, alpha=0.02) for f in moving), x, y),
+    }
+
+
+def trend(rows):
+    _, y = line_data(rows(8_000_000))
+    return {
+        OURS: lambda: (fastols.rolling(None, y, 30, stats=["slope"]).slope,),
+        "TA-Lib": lambda: (talib.LINEARREG_SLOPE(y, 30),),
+    }
+
+
+def p_values(rows):
+    x, y = line_data(rows(4_000_000))
+    return {
+        OURS: lambda: (fastols.rolling(x, y, 30, stats=["slope_t", "slope_pvalue"]).slope_t,),
+        "fastols, t alone": lambda: (fastols.rolling(x, y, 30, stats=["slope_t"]).slope_t,),
+    }
+
+
+def named_columns(rows, library):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2500)
+    columns = {f"y{i}": x + rng.normal(size=2500) for i in range(rows(7_500_000) // 2500)}
+    frame, names = library.DataFrame({"x": x, **columns}), list(columns)
+    return {
+        OURS: lambda: _read(fastols.rolling("x", names, 250, data=frame)),
+        "numbagg": lambda: _numbagg(x[:, None], frame[names].to_numpy(), 250, axis=0),
     }
 
 
@@ -127,6 +159,11 @@ workload("rolling, window 5,000", 3, by_rows, window=5000)
 workload("rolling, window 250, 1,600 interleaved groups, 4M rows", 3, interleaved)
 workload("rolling, 5-minute window, 2M rows", 3, by_time)
 workload("ewm, 8M rows", 3, decaying)
+workload("rolling trend, x=None, window 30", 2, trend)
+workload("rolling with p-values, 4M rows", 0.33, p_values)
+workload("rolling, window 250, 3,000 named pandas columns of 2,500 rows", 2, named_columns, library=pd)
+workload("rolling, window 250, 3,000 named Polars columns of 2,500 rows", 2, named_columns, library=pl)
 workload("rolling, every statistic but p-values, 2M rows", None, every_statistic)
 workload("rolling, window 250, panel of 2,500 × 3,200", None, panel)
-workload("rolling, 1,000 rows, window 30", None, by_rows, window=30, n=1000)
+workload("rolling, 1,000 rows, window 30", 1, by_rows, window=30, n=1000)
+workload("ewm, 1,000 rows", 1, decaying, n=1000)

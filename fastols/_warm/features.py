@@ -47,12 +47,34 @@ _READERS = {
 
 
 def _rolling() -> None:
-    fastols.rolling(_X, _Y, 5000)
+    fastols.expanding(_X, _Y)
     fastols.rolling(_DATES, _Y, "1mo")
+
+
+def _rolling_shortcuts() -> None:
+    fastols.rolling(_X, _Y, 30)
+    fastols.rolling(_X, _Y, 5000)
+    fastols.rolling(None, _Y, 30)
 
 
 def _decay() -> None:
     fastols.ewm(_X, _Y, halflife=9)
+    fastols.ewm(_X, _Y, halflife=9, stats="r2")
+
+
+def _online() -> None:
+    for series, y in ((None, _Y[:9]), (20, _SERIES[:9])):
+        live = fastols.Online("1mo", series=series).extend(_DATES[:9], y)
+        live.push(_DATES[9], y[0])
+        live.predict(_DATES[0])
+        live.r2  # noqa: B018
+
+
+def _jit() -> None:
+    """Arrays of other types compile with the user's code."""
+    for weights in (None, _X * _X):
+        state = fastols.jit.reduce(_X, _Y, weights)
+    fastols.jit.finish(fastols.jit.merge(state, fastols.jit.add(state, 1.0, 2.0)))
 
 
 def _groups() -> None:
@@ -108,7 +130,10 @@ def _arrow() -> None:
 
 FEATURES: dict[str, Callable[[], None]] = {
     "rolling": _rolling,
+    "rolling shortcuts": _rolling_shortcuts,
     "groups": _groups,
+    "Online": _online,
+    "jit": _jit,
     "ewm": _decay,
     "series": _series,
     "robust errors": _robust_errors,

@@ -1,9 +1,11 @@
 """`rolling`, `expanding` and `ewm`: one fit for each row."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from .._columns.column import Column
@@ -15,13 +17,17 @@ from .._math.finish import STATISTICS
 from .._reduce.rows import Rows, prepare
 from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names, for_each_slope
 from .._results.student import f_pvalue, two_sided_p
+from .._states.metadata import Metadata
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
+from . import small
 from .definitions import Definition, clock_of, decaying, growing, sliding
-from .moving import moving_statistics
+from .moving import RowWindow, moving_statistics, needs_tree, new_job, row_slide
 from .window_fits import WINDOW_FIELDS, WindowFits
 
 _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
+_PLAIN = Metadata()
 _TESTS = P_VALUES | {"f_pvalue": "f"}
+_FINISHED_IN_PYTHON = {*_TESTS, *INTEGER_FIELDS}
 
 
 class _Common(NamedTuple):
@@ -89,8 +95,8 @@ def rolling(
     >>> fastols.rolling([0, 1, 2, 3, 4], [0, 1, 4, 9, 16], 3).slope
     array([nan, nan,  2.,  4.,  6.])
     """
-    common = _Common(data, by, axis, weights, intercept, per, threads, stats)
-    return _move(x, y, on, sliding(window, width, on is not None, min_periods, closed, center), common)
+    common = (data, by, axis, weights, intercept, per, threads, stats)
+    return _move(x, y, on, common, sliding, window, width, on is not None, min_periods, closed, center)
 
 
 def expanding(
@@ -130,8 +136,8 @@ def expanding(
     >>> fastols.expanding([0, 1, 2, 3, 4], [0, 1, 4, 9, 16]).slope
     array([nan,  1.,  2.,  3.,  4.])
     """
-    common = _Common(data, by, axis, weights, intercept, per, threads, stats)
-    return _move(x, y, None, growing(min_periods), common)
+    common = (data, by, axis, weights, intercept, per, threads, stats)
+    return _move(x, y, None, common, growing, min_periods)
 
 
 def ewm(
@@ -181,8 +187,8 @@ def ewm(
     >>> fastols.ewm([0, 1, 2, 3], [0, 1, 4, 9], halflife=1).slope.round(2)
     array([ nan, 1.  , 2.23, 3.56])
     """
-    common = _Common(data, by, axis, weights, intercept, per, threads, stats)
-    return _move(x, y, on, decaying(halflife, span, alpha, on is not None, min_periods), common)
+    common = (data, by, axis, weights, intercept, per, threads, stats)
+    return _move(x, y, on, common, decaying, halflife, span, alpha, on is not None, min_periods)
 
 
 def _times(on: Any, option: str, rows: Rows) -> Column:
@@ -218,9 +224,11 @@ def _kernel_names(names: tuple[str, ...]) -> list[str]:
     return [_TESTS.get(name, name) for name in names] + (["df"] if needs_df else [])
 
 
-def _fields(names: tuple[str, ...], results: list[NDArray], slopes: int, threads: int) -> dict[str, NDArray]:
+def _fields(names: tuple[str, ...], results: Any, slopes: int, threads: int) -> dict[str, NDArray]:
     """Finish what the kernels computed for `_kernel_names(names)`."""
     fields = dict(zip(names, results))
+    if _FINISHED_IN_PYTHON.isdisjoint(names):
+        return fields
     df = fields.get("df", results[-1])
     for name, values in fields.items():
         if name in P_VALUES:
@@ -237,7 +245,61 @@ def _fields(names: tuple[str, ...], results: list[NDArray], slopes: int, threads
     return fields
 
 
-def _move(x: Any, y: Any, on: Any, definition: Definition, common: _Common) -> WindowFits:
+class _SmallCall(NamedTuple):
+    """All that calls with the same options share, on plain arrays of one length and type."""
+
+    names: tuple[str, ...]
+    options: Options
+    new_job: Callable[[], small.SmallJob]
+    idle_jobs: list[small.SmallJob]
+
+
+@functools.lru_cache(64, typed=True)
+def _small_call(
+    length: int, x_type: Any, y_type: Any, intercept: Any, threads: Any, stats: Any, define: Any, *arguments: Any
+) -> _SmallCall | None:
+    definition = define(*arguments)
+    window = definition.window
+    names = _wanted(stats, definition)
+    options = Options.checked(intercept, None, "omit")
+    thread_count(threads)
+    if definition.option or y_type.kind not in "iuf" or (x_type is not None and x_type.kind not in "iuf"):
+        return None
+    if isinstance(window, RowWindow) and needs_tree(row_slide(window, length), length):
+        return None
+    wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
+    job = new_job(length, window, wanted, options.intercept, definition.min_periods)
+    return _SmallCall(names, options, functools.partial(small.SmallJob, job, x_type, y_type, window, wanted), [])
+
+
+def _move(x: Any, y: Any, on: Any, common: tuple, define: Callable[..., Definition], *arguments: Any) -> WindowFits:
+    """`common` holds the fields of `_Common`. The window is define(*arguments)."""
+    data, by, axis, weights, intercept, per, threads, stats = common
+    plain = type(y) is ndarray and y.ndim == 1 and (x is None or (type(x) is ndarray and x.shape == y.shape))
+    if plain and 0 < len(y) <= small.MOST_ROWS and data is by is axis is weights is per is on is None:
+        stats_key = tuple(stats) if type(stats) is list else stats
+        try:
+            call = _small_call(
+                len(y), x if x is None else x.dtype, y.dtype, intercept, threads, stats_key, define, *arguments
+            )
+        except TypeError:  # Some option is unhashable, or wrong. The general way words the error.
+            call = None
+        if call:
+            return _move_small(x, y, call)
+    return _move_any(x, y, on, define(*arguments), _Common(*common))
+
+
+def _move_small(x: NDArray | None, y: NDArray, call: _SmallCall) -> WindowFits:
+    try:
+        job = call.idle_jobs.pop()
+    except IndexError:
+        job = call.new_job()
+    results = job.answer(x, y)
+    call.idle_jobs.append(job)
+    return WindowFits(_fields(call.names, results, 1, 1), _PLAIN, call.options, 0, {})
+
+
+def _move_any(x: Any, y: Any, on: Any, definition: Definition, common: _Common) -> WindowFits:
     names = _wanted(common.stats, definition)
     options = Options.checked(common.intercept, common.per, "omit")
     threads = thread_count(common.threads)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel
 from .._compile.lanes import WIDTH, bits, load
-from .._compile.memory import Pointer, address, advance, pointer, scratch, start_of
+from .._compile.memory import Pointer, address, advance, greater, lesser, pointer, scratch, start_of
 from .._compile.structs import struct_at
 from .._compile.tuples import lane_tuples, tuples
 from .._math.state import FIELDS, State, add_point, empty_state, merge
@@ -35,7 +35,7 @@ class Pass(NamedTuple):
     answers: int = True  # Whether this is the second pass.
 
 
-class _Carry(NamedTuple):
+class Carry(NamedTuple):
     """Pointers to the parts of a carry, of one strip or of eight in lanes."""
 
     state: Pointer
@@ -46,18 +46,18 @@ class _Carry(NamedTuple):
 _LOWS_AT = FIELDS
 _AGEING_AT = _LOWS_AT + len(Lows._fields)
 CARRY = _AGEING_AT + 1
-_LANES_CARRY = CARRY * WIDTH
+LANES_CARRY = CARRY * WIDTH
 
 
 @inline
-def _one_carry(floats: Pointer) -> _Carry:
-    return _Carry(tuples(State, floats), tuples(Lows, advance(floats, _LOWS_AT)), advance(floats, _AGEING_AT))
+def _one_carry(floats: Pointer) -> Carry:
+    return Carry(tuples(State, floats), tuples(Lows, advance(floats, _LOWS_AT)), advance(floats, _AGEING_AT))
 
 
 @inline
-def _eight_carries(floats: Pointer) -> _Carry:
+def eight_carries(floats: Pointer) -> Carry:
     lows = lane_tuples(Lows, advance(floats, _LOWS_AT * WIDTH))
-    return _Carry(lane_tuples(State, floats), lows, advance(floats, _AGEING_AT * WIDTH))
+    return Carry(lane_tuples(State, floats), lows, advance(floats, _AGEING_AT * WIDTH))
 
 
 @inline
@@ -94,14 +94,14 @@ def time_factors(job: Job, lane: Lane, rate: float, factors: Pointer) -> tuple[f
 
     Returns the time from the row before the strip to its last, and the first row out of order.
     """
-    earlier = min(lane.first - lane.group_first, 1)
+    earlier = lesser(lane.first - lane.group_first, 1)
     first = lane.first - earlier
     count = earlier + lane.length
     times = read_times(job, first, count, scratch(TIMES_BUFFER, np.float64))
     previous_gap = 0.0
     factor = 1.0
     for i in range(earlier, count):
-        gap = elapsed(time_at(times, max(i - 1, 0)), time_at(times, i))
+        gap = elapsed(time_at(times, greater(i - 1, 0)), time_at(times, i))
         if gap != previous_gap:  # Evenly spaced times need one exponential.
             factor = np.exp(rate * gap)
             previous_gap = gap
@@ -122,17 +122,17 @@ def age_lanes(batch: Batch, this_pass: Pass, factors: Pointer, ageing: Pointer) 
     """Write the factors of times, and in the first pass each strip's `ageing`. Returns the first row out of order."""
     disorder = IN_ORDER
     for j in range(WIDTH):
-        age = float(STRIP)
+        age = float(batch.job.strip_length)
         if this_pass.timed and lane_of(batch, j).length:
             age, row = time_factors(batch.job, lane_of(batch, j), this_pass.rate, advance(factors, j))
-            disorder = min(disorder, row)
+            disorder = lesser(disorder, row)
         if not this_pass.answers:
             ageing[j] = np.exp(this_pass.rate * age)
     return disorder
 
 
 @inline
-def _add_rows(batch: Batch, this_pass: Pass, rows: LaneRows, steps: int, factors: Pointer, carry: _Carry) -> None:
+def _add_rows(batch: Batch, this_pass: Pass, rows: LaneRows, steps: int, factors: Pointer, carry: Carry) -> None:
     """Take the carries through the rows."""
     state = carry.state[0]
     lows = carry.lows[0]
@@ -158,15 +158,17 @@ def decay(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) -
     """Make one `Pass` over batches first..last of a `Job`. Returns the first row out of order, or IN_ORDER."""
     batch = new_batch(job, work)
     this_pass = struct_at(Pass, window, 0)
-    carries = scratch(_LANES_CARRY, np.float64)
-    carry = _eight_carries(carries)
+    carries = scratch(LANES_CARRY, np.float64)
+    carry = eight_carries(carries)
     factors = scratch(FACTORS, np.float64)
     age_by_rows(this_pass, factors)
     disorder = IN_ORDER
     for number in range(first, last):
         steps = assign_lanes(batch, number)
+        if not steps:
+            continue
         load_carries(batch, this_pass, carries, CARRY)
-        disorder = min(disorder, age_lanes(batch, this_pass, factors, carry.ageing))
+        disorder = lesser(disorder, age_lanes(batch, this_pass, factors, carry.ageing))
         _add_rows(batch, this_pass, read_own_rows(batch, steps), steps, factors, carry)
         if this_pass.answers:
             write_results(batch, steps)

@@ -12,7 +12,7 @@ import numpy as np
 from .._columns.reading import ColumnStruct, RowRange, lanes_at, read, row_at, series_offset, series_stride
 from .._compile.decorators import inline, routine
 from .._compile.lanes import WIDTH, load, load_first, load_square, repeat, store, transpose
-from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch
+from .._compile.memory import Pointer, address, advance, greater, lesser, out_of_line, pointer, prefetch, scratch
 from .._compile.structs import Reference, struct_at, words_in
 from .._math.state import State, row_state
 from .strips import ALL_LANES, ONE_LANE, Batch, columns_of, lane_of, side_by_side, whole_squares
@@ -84,7 +84,7 @@ def _copy_interleaved(batch: Batch, column: ColumnStruct, wanted: Positions, ste
     items = column.values
     lane = lane_of(batch, 0)
     origin = items.address + series_offset(items, lane.series)
-    last = min(wanted.last, lane.group_last)
+    last = lesser(wanted.last, lane.group_last)
     for step in range(steps):
         values = repeat(nan)
         if lane.group_first <= wanted.first + step < last:
@@ -101,8 +101,8 @@ def _copy_interleaved(batch: Batch, column: ColumnStruct, wanted: Positions, ste
 def _read_lane(batch: Batch, column: ColumnStruct, j: int, wanted: Positions, steps: int) -> LaneColumn:
     """`steps` values of lane j: where they lie if they can be used there, and else in its staging area."""
     lane = lane_of(batch, j)
-    first = max(wanted.first, lane.group_first)
-    count = max(min(wanted.last, lane.group_last) - first, 0)
+    first = greater(wanted.first, lane.group_first)
+    count = greater(lesser(wanted.last, lane.group_last) - first, 0)
     padding = first - wanted.first if count else 0
     values = advance(batch.staging, 2 * j * ONE_LANE)
     low = batch.zeros
@@ -181,6 +181,13 @@ def read_own_rows(batch: Batch, steps: int) -> LaneRows:
     """The rows at the positions that are being answered."""
     ranges = own_positions(batch, scratch(POSITIONS_WORDS, np.int64))
     return read_lanes(batch, ranges, steps, batch.own_rows)
+
+
+@inline
+def without_lows(rows: LaneRows) -> LaneRows:
+    """Unweighted rows that have no low parts, in a form that lets the compiler see it."""
+    null = pointer(0, np.float64)
+    return LaneRows(rows.x, null, rows.y, null, null, rows.x_ahead, rows.y_ahead)
 
 
 @inline

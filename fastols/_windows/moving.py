@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns import readers
 from .._columns.column import Column, viewed
 from .._columns.described import Described
 from .._columns.options import Options
 from .._compile import pool
 from .._compile.arrays import address_of
-from .._compile.lanes import WIDTH
 from .._compile.structs import pack
 from .._math.finish import INTERCEPT
 from .._reduce.driver import reduce
@@ -28,11 +28,17 @@ from .kernels import MOST_WINDOW_PREDICTORS, ONE_PREDICTOR_KERNELS, Kernels, sev
 from .months import Months
 from .pivots import Slide
 from .segment_tree import LEAF
+from .shortcuts import choice
+from .shortcuts.rounds import ROUND, batch_count
 from .strips import NO_CARRY, STRIP, Job, Output, Strip
 from .times import IN_ORDER, Time
 
 # One result takes as long as fitting this many contiguous rows. Benchmarks: "rolling, 8M rows" and "one fit, 1M rows".
 _ROWS_PER_RESULT = 24
+# The same for a shortcut. Its tasks then write megabytes each, and threads seldom wait for the same fresh huge page.
+_ROWS_PER_SHORTCUT = 4
+# Decay starts a strip at little cost, and shorter ones fill the lanes sooner. Benchmark: "ewm, 1,000 rows".
+_DECAY_STRIP = STRIP // 2
 # A shorter window's middle holds at most three leaves, which repay no pass over all rows.
 # Benchmark: "rolling, window 1,000".
 _TREE_FROM = 4 * LEAF
@@ -72,13 +78,13 @@ class Arrangement(NamedTuple):
     longest_group: int
 
 
-def _strips_of_groups(bounds: NDArray) -> NDArray:
-    counts = -(-np.diff(bounds) // STRIP)
+def _strips_of_groups(bounds: NDArray, strip_length: int) -> NDArray:
+    counts = -(-np.diff(bounds) // strip_length)
     place_in_group = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
     group_first: Any = bounds[:-1].repeat(counts)
     has_carry = (counts > 1).repeat(counts)
     strips = Strip(
-        first=group_first + place_in_group * STRIP,
+        first=group_first + place_in_group * strip_length,
         group_first=group_first,
         group_last=bounds[1:].repeat(counts),  # type: ignore[arg-type]
         carry=np.where(has_carry, has_carry.cumsum() - 1, NO_CARRY),  # type: ignore[arg-type]
@@ -86,11 +92,11 @@ def _strips_of_groups(bounds: NDArray) -> NDArray:
     return np.column_stack(strips)
 
 
-def arrange(rows: Rows) -> Arrangement:
+def arrange(rows: Rows, strip_length: int) -> Arrangement:
     if not rows.grouping:
         return Arrangement(None, None, None, rows.length)
     order, bounds, _ = rows.grouping.sort()
-    strips = _strips_of_groups(bounds)
+    strips = _strips_of_groups(bounds, strip_length)
     longest_group = int(np.diff(bounds).max())
     group_ends = bounds[1:] - 1
     if np.array_equal(order[group_ends], group_ends):  # If each group's last row is in its place, all rows are.
@@ -112,14 +118,37 @@ def row_slide(window: RowWindow, longest_group: int) -> Slide:
     return Slide(rows=behind + ahead, shift=ahead)
 
 
+def needs_tree(slide: Slide, longest_group: int) -> bool:
+    return min(slide.rows or math.inf, longest_group) > _TREE_FROM
+
+
+def new_job(length: int, window: Window, wanted: Sequence[int], intercept: bool, min_periods: int) -> Job:
+    """For one series of numbers, with an output for each of `wanted`."""
+    strip_length = _DECAY_STRIP if isinstance(window, Decay) else STRIP
+    return Job(
+        length=length,
+        series_count=1,
+        strip_count=-(-length // strip_length),
+        strip_length=strip_length,
+        across=False,
+        intercept=intercept,
+        min_periods=min(min_periods, length + 1),
+        unit=1.0,
+        output_count=len(wanted),
+        detailed=max(wanted) > INTERCEPT,
+    )
+
+
 class _Mover:
     """Runs the kernels on one call's rows. It owns all the memory that they reach by address."""
 
     def __init__(self, rows: Rows, on: Column | None, job: Job, kernels: Kernels, threads: int) -> None:
         self._kernels = kernels
         self._owners: list[object] = []
+        self._takes_shortcuts = not rows.metadata.predictors and not rows.weights
+        self._counts_rows = rows.xs[0].values.gather[0] is readers.gather_positions and not rows.grouping
         self._threads = threads
-        self._order, self._bounds, self._strips, self._longest_group = arrange(rows)
+        self._order, self._bounds, self._strips, self._longest_group = arrange(rows, job.strip_length)
         self._job = job._replace(
             on=self._described(viewed(on, (rows.length,), [0])) if on else 0,
             order=self._address(self._order),
@@ -151,11 +180,11 @@ class _Mover:
         table = pack([Output(statistic, self._address(out), predictor) for statistic, predictor, out in outputs])
         job = self._job._replace(columns=self._described(*columns), outputs=self._address(table))
         if isinstance(settings, Pass):
-            if self._longest_group > STRIP:
+            if self._longest_group > job.strip_length:
                 settings = settings._replace(carries=self._address(self._carries(job, settings)))
             row = self._run(self._kernels.decay, job, settings, self._kernels.decay_work)
         else:
-            if min(settings.rows or math.inf, self._longest_group) > _TREE_FROM:
+            if needs_tree(settings, self._longest_group):
                 tree = self._tree(columns)
                 settings = settings._replace(tree=self._address(tree), leaves=len(tree) // 2)
             row = self._run(self._kernels.roll, job, settings, self._kernels.roll_work)
@@ -164,14 +193,20 @@ class _Mover:
 
     def _run(self, kernel: Callable[..., int], job: Job, settings: Slide | Pass, work: int) -> int:
         """Returns the first row whose time is out of order, or IN_ORDER."""
+        batches = batch_count(job)
+        results = job.length * job.series_count
+        shortcut = choice.shortcut_for(job, settings, self._longest_group, self._counts_rows)
+        if shortcut and self._takes_shortcuts:
+            job = job._replace(pending=self._address(np.empty(batches, np.uint8)))
+            task = functools.partial(self._task, shortcut, pack([job]), pack([settings]), choice.WORK)
+            if all(pool.run_ranges(task, -(-batches // ROUND), results * _ROWS_PER_SHORTCUT, self._threads)):
+                return IN_ORDER
         task = functools.partial(self._task, kernel, pack([job]), pack([settings]), work)
-        batches = -(-job.strip_count * job.series_count // WIDTH)
-        cost = job.length * job.series_count * _ROWS_PER_RESULT * self._kernels.cost
-        return min(pool.run_ranges(task, batches, cost, self._threads))
+        return min(pool.run_ranges(task, batches, results * _ROWS_PER_RESULT * self._kernels.cost, self._threads))
 
-    def _task(self, kernel: Callable[..., int], job: NDArray, settings: NDArray, work: int, *batches: int) -> int:
+    def _task(self, kernel: Callable[..., Any], job: NDArray, settings: NDArray, work: int, *part: int) -> Any:
         """A method, so that a task which outlives an interrupted call keeps the memory alive."""
-        return kernel(*batches, job, settings, work_space(work))
+        return kernel(*part, job, settings, work_space(work))
 
     def _carries(self, job: Job, settings: Pass) -> NDArray:
         if self._strips is None:
@@ -243,16 +278,11 @@ def moving_statistics(
     counts = [predictors if predictors and which in PER_PREDICTOR else 1 for which in wanted]
     if rows.weights:
         _refuse_negative_weights(rows, rows.weights, threads)
-    job = Job(
-        length=rows.length,
+    job = new_job(rows.length, window, wanted, options.intercept, min_periods)._replace(
         series_count=rows.width,
-        strip_count=-(-rows.length // STRIP),
         across=_lie_across(rows),
-        intercept=options.intercept,
-        min_periods=min(min_periods, rows.length + 1),
         unit=options.unit(rows.metadata.x_kind, rows.metadata.calendar),
         output_count=sum(counts),
-        detailed=max(wanted) > INTERCEPT,
     )
     kernels = ONE_PREDICTOR_KERNELS
     if predictors:

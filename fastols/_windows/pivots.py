@@ -18,7 +18,7 @@ import numpy as np
 
 from .._compile.decorators import inline, routine
 from .._compile.lanes import ALL, WIDTH, store
-from .._compile.memory import Pointer, address, advance, out_of_line, pointer, scratch, to_int
+from .._compile.memory import Pointer, address, advance, greater, lesser, out_of_line, pointer, scratch, to_int
 from .lane_rows import POSITIONS_WORDS, LaneRows, positions_of, set_positions
 from .strips import MOST_STEPS, ONE_LANE, STRIP, Batch, Job, Lane, lane_of, whole_squares
 from .times import (
@@ -150,7 +150,7 @@ def _find_windows(job: Job, slide: Slide, lane: Lane, times: Times, starts: Poin
     left = slide.left != 0
     cuts = _cuts(job, slide, times, lane.first, count, scratch(TIMES_BUFFER, np.float64))
     front = first_past(job, lane.group_first, lane.first, time_at(cuts, 0), left)
-    old_count = min(MOST_STEPS + 1, lane.strip_last - front)
+    old_count = lesser(MOST_STEPS + 1, lane.strip_last - front)
     old = read_times(job, front, old_count, scratch(TIMES_BUFFER, np.float64))
     count_expired(old, old_count, cuts, count, left, starts)
     if not left:
@@ -206,9 +206,9 @@ def plan_times(batch: Batch, slide: Slide, results: int, plan: Plan) -> tuple[in
         count = lane.strip_last - lane.first
         front = back = lane.first
         if count:
-            earlier = min(lane.first - lane.group_first, 1)  # The row before the strip is checked for order too.
+            earlier = lesser(lane.first - lane.group_first, 1)  # The row before the strip is checked for order too.
             times = read_times(batch.job, lane.first - earlier, earlier + count, scratch(TIMES_BUFFER, np.float64))
-            disorder = min(disorder, first_disorder(batch.job, times, lane.first - earlier, earlier + count))
+            disorder = lesser(disorder, first_disorder(batch.job, times, lane.first - earlier, earlier + count))
             if disorder != IN_ORDER:  # All that follows needs times that are finite and sorted.
                 continue
             front, back = _find_windows(batch.job, slide, lane, skip_times(times, earlier), starts, ends)
@@ -235,7 +235,7 @@ def plan_windows(batch: Batch, slide: Slide, results: int, plan: Plan) -> tuple[
 def longest(ranges: Pointer) -> int:
     steps = 0
     for j in range(WIDTH):
-        steps = max(steps, positions_of(ranges, j).last - positions_of(ranges, j).first)
+        steps = greater(steps, positions_of(ranges, j).last - positions_of(ranges, j).first)
     return steps
 
 
@@ -243,17 +243,17 @@ def longest(ranges: Pointer) -> int:
 def scan_lengths(batch: Batch, plan: Plan, tied: bool) -> ScanLengths:
     results = 0
     for j in range(WIDTH):
-        results = max(results, lane_of(batch, j).length)
-    back_steps = longest(plan.backs) if tied else max(longest(plan.backs), results)
-    return ScanLengths(max(longest(plan.fronts), back_steps), back_steps, results)
+        results = greater(results, lane_of(batch, j).length)
+    back_steps = longest(plan.backs) if tied else greater(longest(plan.backs), results)
+    return ScanLengths(greater(longest(plan.fronts), back_steps), back_steps, results)
 
 
 @inline
 def middle_of(batch: Batch, plan: Plan, j: int) -> tuple[int, int]:
     """The positions of lane j's middle. It is empty unless the first is the lower."""
     lane = lane_of(batch, j)
-    first = max(positions_of(plan.fronts, j).last, lane.group_first)
-    return first, min(plan.last_pivots[j], lane.group_last) if lane.length else first
+    first = greater(positions_of(plan.fronts, j).last, lane.group_first)
+    return first, lesser(plan.last_pivots[j], lane.group_last) if lane.length else first
 
 
 @inline
@@ -263,5 +263,5 @@ def move_on(batch: Batch) -> int:
     for j in range(WIDTH):
         lane = lane_of(batch, j)
         lane.first += lane.length
-        remaining = max(remaining, lane.strip_last - lane.first)
+        remaining = greater(remaining, lane.strip_last - lane.first)
     return remaining

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel, routine
 from .._compile.lanes import WIDTH, Truth, mask_of, repeat, where
-from .._compile.memory import Pointer, address, advance, out_of_line, scratch
+from .._compile.memory import Pointer, address, advance, lesser, out_of_line, scratch
 from .._compile.structs import struct_at
 from .._compile.tuples import gather_tuple, lane_tuples
 from .._math.stacks import LANES_STATE, put
@@ -135,7 +135,7 @@ def roll(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) ->
         remaining = assign_lanes(batch, number)
         while remaining:
             row, tied = plan_windows(batch, slide, remaining, plan)
-            disorder = min(disorder, row)
+            disorder = lesser(disorder, row)
             if disorder != IN_ORDER:  # Later batches are only searched for an earlier row to report.
                 break
             _answer(batch, slide, plan, tied)

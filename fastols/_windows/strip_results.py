@@ -6,8 +6,19 @@ import numpy as np
 
 from .._columns.reading import lanes_at, row_at
 from .._compile.decorators import inline, routine
-from .._compile.lanes import WIDTH, Real, load, load_square, repeat, store, store_first, store_square, transpose, where
-from .._compile.memory import Pointer, address, advance, out_of_line, pointer, prefetch, scratch
+from .._compile.lanes import WIDTH, Real, load, load_square, repeat, store, store_square, transpose, where
+from .._compile.memory import (
+    Pointer,
+    address,
+    advance,
+    greater,
+    lesser,
+    out_of_line,
+    pointer,
+    prefetch,
+    scratch,
+    to_int,
+)
 from .._compile.structs import struct_at
 from .._compile.tuples import lane_tuples
 from .._math.finish import (
@@ -27,10 +38,9 @@ from .._math.finish import (
 )
 from .._math.state import State
 from .lane_rows import CACHE_LINE, LaneRows, read_own_rows
-from .strips import STRIP, Batch, Output, lane_of, side_by_side
+from .strips import Batch, Job, Output, lane_of, side_by_side
 
 FITTED, RESIDUAL = len(STATISTICS), len(STATISTICS) + 1
-_SQUARE = WIDTH * WIDTH
 _CACHED_STEPS = 32  # So many states are 20 kB, which stay in the first-level cache from one statistic to the next.
 
 
@@ -99,53 +109,83 @@ def _write_side_by_side(batch: Batch, values: Pointer, first: int, last: int, ou
 
 
 @inline
+def _write_whole_squares(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> int:
+    """For rows that are contiguous in the output, as long as all lanes but idle ones have eight. Returns that step."""
+    square_rows = scratch(WIDTH, np.int64)
+    targets = scratch(WIDTH, np.int64)
+    for j in range(WIDTH):
+        lane = lane_of(batch, j)
+        square_rows[j] = j * WIDTH
+        target = advance(out, lane.series * batch.job.length + lane.first) if lane.length else batch.staging
+        targets[j] = address(target) >> 3
+        if lane.length:
+            last = lesser(last, lane.length)
+    last = first + (greater(last - first, 0) & -WIDTH)
+    for step in range(first, last, WIDTH):
+        for j in range(WIDTH):
+            prefetch(((targets[j] + step) << 3) + 4 * CACHE_LINE)
+        square = transpose(load_square(values, square_rows, step * WIDTH))
+        store_square(pointer(0, np.float64), targets, step, square)
+    return last
+
+
+@inline
 def _write_by_lane(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> None:
     job = batch.job
     row_stride, series_stride = (job.series_count, 1) if job.across else (1, job.length)
     order = job.order
-    square = scratch(_SQUARE, np.float64)
-    square_rows = scratch(WIDTH, np.int64)
-    for j in range(WIDTH):
-        square_rows[j] = j * WIDTH
-    for step in range(first, last, WIDTH):
-        store_square(square, square_rows, 0, transpose(load_square(values, square_rows, step * WIDTH)))
+    if row_stride == 1 and not order:
+        first = _write_whole_squares(batch, values, first, last, out)
+    for start in range(first, last, _CACHED_STEPS):
         for j in range(WIDTH):
             lane = lane_of(batch, j)
             series = advance(out, lane.series * series_stride)
-            position = lane.first + step
-            if row_stride == 1 and not order:
-                prefetch(address(advance(series, position)) + 4 * CACHE_LINE)
-                store_first(series, position, load(square, j * WIDTH), lane.length - step)
-            else:
-                for i in range(min(lane.length - step, WIDTH)):
-                    series[row_at(order, position + i) * row_stride] = square[j * WIDTH + i]
+            position = lane.first
+            for step in range(start, lesser(lesser(start + _CACHED_STEPS, last), lane.length)):
+                series[row_at(order, position + step) * row_stride] = values[step * WIDTH + j]
 
 
-@inline
+@routine
 def write_values(batch: Batch, values: Pointer, first: int, last: int, out: Pointer) -> None:
     """Write steps first..last of the interleaved `values` to their rows of an output."""
+    out_of_line()
     if batch.job.across and side_by_side(batch):
         _write_side_by_side(batch, values, first, last, out)
     else:
         _write_by_lane(batch, values, first, last, out)
 
 
+@inline
+def wants_intercept(job: Job) -> bool:
+    """For a job that is not `detailed`."""
+    return job.output_count > 1 or struct_at(Output, job.outputs, 0).statistic == INTERCEPT
+
+
+@inline
+def write_lines(batch: Batch, steps: int) -> None:
+    """Write what `keep_line` has kept to the positions that are being answered."""
+    for k in range(batch.job.output_count):
+        output = struct_at(Output, batch.job.outputs, k)
+        values = batch.slopes if output.statistic == SLOPE else batch.intercepts
+        write_values(batch, values, to_int(0), steps, pointer(output.address, np.float64))
+
+
 @routine
 def write_results(batch: Batch, steps: int) -> None:
-    """Write what has been kept to the positions that are being answered."""
+    """The same for `keep_state`."""
     out_of_line()
     job = batch.job
+    if not job.detailed:
+        write_lines(batch, steps)
+        return
     needs_own_rows = False
     for k in range(job.output_count):
         needs_own_rows |= struct_at(Output, job.outputs, k).statistic >= FITTED
     null = pointer(0, np.float64)
     own = read_own_rows(batch, steps) if needs_own_rows else LaneRows(null, null, null, null, null, 0, 0)
-    steps_at_once = _CACHED_STEPS if job.detailed else STRIP
-    for first in range(0, steps, steps_at_once):
-        last = min(first + steps_at_once, steps)
+    for first in range(0, steps, _CACHED_STEPS):
+        last = lesser(first + _CACHED_STEPS, steps)
         for k in range(job.output_count):
             output = struct_at(Output, job.outputs, k)
-            if job.detailed:
-                _compute(batch, output.statistic, own, first, last)
-            values = batch.slopes if job.detailed or output.statistic == SLOPE else batch.intercepts
-            write_values(batch, values, first, last, pointer(output.address, np.float64))
+            _compute(batch, output.statistic, own, first, last)
+            write_values(batch, batch.slopes, first, last, pointer(output.address, np.float64))

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from .._columns.reading import ColumnStruct
 from .._compile.decorators import inline
 from .._compile.lanes import WIDTH
-from .._compile.memory import Pointer, address, advance, pointer, start_of
+from .._compile.memory import Pointer, address, advance, greater, lesser, pointer, start_of
 from .._compile.structs import Reference, struct_at, words_in
 from .._math.stacks import LANES_STATE
 
@@ -55,6 +55,7 @@ class Job(NamedTuple):
     length: int
     series_count: int
     strip_count: int
+    strip_length: int  # At most STRIP.
     across: int  # Whether outputs are laid out as (row, series), rather than as (series, row).
     intercept: int
     min_periods: float
@@ -66,6 +67,7 @@ class Job(NamedTuple):
     on: int = 0  # The address of the `ColumnStruct` of its times.
     order: int = 0  # The address of each position's row, or 0 where positions are rows.
     strips: int = 0  # The address of its `Strip`s, or 0 where all rows are one group.
+    pending: int = 0  # The address of a byte for each batch, which `shortcuts` clear once they have answered it; or 0.
 
 
 class Lane(NamedTuple):
@@ -140,19 +142,21 @@ def whole_squares(steps: int) -> int:
 @inline
 def _strip(job: Job, number: int) -> Strip:
     if not job.strips:
-        return Strip(number * STRIP, job.strips, job.length, number)
+        return Strip(number * job.strip_length, job.strips, job.length, number)
     strip = struct_at(Strip, job.strips, number)
     return Strip(strip.first, strip.group_first, strip.group_last, strip.carry)
 
 
 @inline
 def assign_lanes(batch: Batch, number: int) -> int:
-    """Give each lane its strip of the batch with this number, and return the longest one's length.
+    """Give each lane its strip of the batch with this number, and return the longest's length; 0 if none is pending.
 
     Neighbouring lanes take what is neighbouring in memory: series if the job is `across`, and else strips.
     """
     job = batch.job
     longest = 0
+    if job.pending and not pointer(job.pending, np.uint8)[number]:
+        return longest
     for j in range(WIDTH):
         lane = lane_of(batch, j)
         flat = number * WIDTH + j
@@ -161,12 +165,12 @@ def assign_lanes(batch: Batch, number: int) -> int:
         strip = _strip(job, outer if job.across else inner)
         lane.series = inner if job.across else outer
         lane.first = strip.first
-        lane.length = 0 if idle else min(STRIP, strip.group_last - strip.first)
+        lane.length = 0 if idle else lesser(job.strip_length, strip.group_last - strip.first)
         lane.strip_last = lane.first + lane.length
         lane.group_first = strip.group_first
         lane.group_last = strip.group_last
         lane.carry = strip.carry
-        longest = max(longest, lane.length)
+        longest = greater(longest, lane.length)
     return longest
 
 

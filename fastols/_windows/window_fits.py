@@ -73,8 +73,10 @@ class WindowFits:
     ) -> None:
         """`metadata` has the labels of the fitted axis too, and `labels` are those that a frame or Series had."""
         for values in fields.values():
-            values.flags.writeable = False
+            values.setflags(write=False)
         self.__dict__.update(_fields=fields, _metadata=metadata, _options=options, _axis=axis, _labels=labels)
+        if not metadata.names.xarray_dimensions and "status" not in fields:  # Then `__getattr__` has nothing to add.
+            self.__dict__.update(fields)
 
     @property
     def stats(self) -> tuple[str, ...]:
@@ -124,7 +126,7 @@ class WindowFits:
         WindowFits.__init__(self, fields, table.metadata, options, axis, labels)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._fields]
+        return sorted({*super().__dir__(), *self._fields})
 
     def __len__(self) -> int:
         return self.shape[0]

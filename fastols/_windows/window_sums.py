@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._columns.reading import lanes_at
 from .._compile.decorators import inline, routine
 from .._compile.lanes import ALL, WIDTH, Real, Truth, bits, load, mask_of, muladd, repeat, where
-from .._compile.memory import Pointer, advance, out_of_line, prefetch
+from .._compile.memory import Pointer, advance, lesser, out_of_line, prefetch
 from .._compile.tuples import gather_tuple, lane_tuples
 from .._math.finish import LARGEST_SQUARES, SMALLEST_SQUARES
 from .._math.state import State
@@ -103,7 +103,7 @@ def _line(job: Job, a: _Sums, b: _Sums) -> tuple[Real, Real]:
 
 
 @inline
-def _sums_of(middle: State) -> tuple[_Sums, Truth]:
+def sums_of_middle(middle: State) -> tuple[_Sums, Truth]:
     """A state as sums about its mean, and where its spread of y is too small to square."""
     zero = repeat(0.0)
     sxx = where(middle.weight < inf, middle.sxx, nan)
@@ -126,7 +126,7 @@ def answer_by_sums(batch: Batch, scan: Scan, plan: Plan, stack: Pointer) -> bool
     """Keep the line of each window, none of which may be `tied`. Returns False if the sums may have underflowed."""
     out_of_line()
     suffixes = lane_tuples(_Sums, stack)
-    middle, doubtful = _sums_of(scan.middle[0])
+    middle, doubtful = sums_of_middle(scan.middle[0])
     prefix = _no_sums()
     start = 0
     while start < scan.results:  # From pivot to pivot, so that short windows' suffixes stay in the first-level cache.
@@ -138,7 +138,7 @@ def answer_by_sums(batch: Batch, scan: Scan, plan: Plan, stack: Pointer) -> bool
             suffix, dy = _add_row(suffix, scan.front, step, mask_of(plan.front_pivots[step]))
             suffixes[step - start] = suffix
             doubtful = doubtful | _is_tiny(dy)
-        for step in range(start, min(end + 1, scan.results)):
+        for step in range(start, lesser(end + 1, scan.results)):
             prefetch(scan.back.y_ahead + step * CACHE_LINE)
             if scan.timed:
                 suffix = gather_tuple(suffixes, advance(plan.front_steps, step * WIDTH))

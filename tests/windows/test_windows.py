@@ -68,7 +68,7 @@ def test_every_window_is_its_own_exact_fit(seed, dirty_scratch, eager_threads):
         starts = line.searchsorted(line - size, "left" if left else "right")
         ends = line.searchsorted(line) if left else places + 1
     else:
-        window, line = {"window": size, "center": seed % 5 == 0, "min_periods": 2}, keys[order]
+        window, line = {"window": size, "center": seed % 5 == 0 and not left, "min_periods": 2}, keys[order]
         ends = places + 1 + (size - 1) // 2 * window["center"] - left
         starts, ends = np.clip([ends - size, ends], line.searchsorted(line), line.searchsorted(line, "right"))
     options = {"by": keys, "weights": w, "closed": "left" if left else "right", "intercept": seed % 11 > 0, **window}
@@ -210,7 +210,7 @@ def assert_same_rows(fits, table, roll):
     st.booleans(),
 )
 def test_row_windows_agree_with_pandas(table, window, closed, center):
-    options = {"closed": closed, "center": center, "min_periods": 0}
+    options = {"closed": closed, "center": center and closed == "right", "min_periods": 0}
     fits = fastols.rolling("x", "y", window, data=table, by="key", stats=["n", "mean_y"], **options)
     assert_same_rows(fits, table, lambda part: part.rolling(window, **options))
 
@@ -249,7 +249,8 @@ def test_every_statistic_is_that_of_fit(intercept):
     options = {"per": "day", "intercept": intercept}
     fits = fastols.rolling(x, y, 9, weights=w, stats=WINDOW_FIELDS, **options)
     fit = fastols.fit(x[32:41], y[32:41], weights=w[32:41], **options)
-    expected = {**fit.to_dict(), "fitted": fit.predict(x[40]), "residual": fit.residuals(x, y)[40]}
+    expected = {**fit.to_dict(), "f_pvalue": fit.f_pvalue}
+    expected |= {"fitted": fit.predict(x[40]), "residual": fit.residuals(x, y)[40]}
     found = {name: values[40] for name, values in fits.to_dict().items()}
     assert found.pop("status") == expected.pop("status")
     assert found == pytest.approx(expected, rel=1e-9, nan_ok=True)

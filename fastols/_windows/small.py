@@ -1,0 +1,97 @@
+"""Small calls on plain arrays, where Python's share of the time would outweigh the rows'.
+
+A call like an earlier one takes up that one's job, points it at the new arrays, and runs the same kernels as `moving`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._columns.column import array_column, positions
+from .._columns.described import Described
+from .._columns.reading import ColumnStruct
+from .._compile.arrays import address_of, array_object
+from .._compile.decorators import inline, kernel
+from .._compile.memory import address, advance, pointer, start_of
+from .._compile.structs import pack, struct_at
+from . import decay
+from .decay import Pass
+from .kernels import ONE_PREDICTOR_KERNELS
+from .moving import Decay, RowWindow, row_slide, work_space
+from .shortcuts.choice import shortcut_for
+from .shortcuts.rounds import ROUND, batch_count
+from .strips import Job, Output, columns_of
+
+# Up to here, a general kernel is not worth a second thread.
+MOST_ROWS = 1 << 14
+_WORK = max(ONE_PREDICTOR_KERNELS.roll_work, ONE_PREDICTOR_KERNELS.decay_work)
+_SPARE_WORK: list[NDArray] = []  # Allocating it anew could cost a page fault for each 4 kB.
+
+
+@inline
+def _aim_column(column: ColumnStruct, array_id: int) -> None:
+    items: Any = column.values
+    items.address = array_object(array_id).data
+    items.stride = pointer(array_object(array_id).strides, np.int64)[0]
+
+
+@kernel
+def _aim(words: NDArray, x_id: int, y_id: int, out: NDArray) -> None:
+    """Point a `Job` at the arrays with these ids, or 0 for no x, and at a row of `out` for each output."""
+    job = struct_at(Job, words, 0)
+    if x_id:
+        _aim_column(columns_of(job).x, x_id)
+    _aim_column(columns_of(job).y, y_id)
+    for k in range(job.output_count):
+        struct_at(Output, job.outputs, k).address = address(advance(start_of(out), k * job.length))
+
+
+class SmallJob:
+    """It serves one call at a time."""
+
+    def __init__(self, job: Job, x_type: Any, y_type: Any, window: RowWindow | Decay, wanted: list[int]) -> None:
+        x = positions(job.length) if x_type is None else array_column(np.zeros(0, x_type))
+        self._columns = Described(x, array_column(np.zeros(0, y_type)), None)
+        self._outputs = pack([Output(statistic, 0) for statistic in wanted])
+        self._shape = (len(wanted), job.length)
+        self._batches = batch_count(job)
+        self._rounds = -(-self._batches // ROUND)
+        self._pending = np.empty(self._batches, np.uint8)
+        self._first_pass = None
+        self._kernel: Callable[..., int]
+        if isinstance(window, Decay):
+            self._carries = np.empty((job.strip_count, 1, decay.CARRY))
+            self._opens_group = np.arange(job.strip_count) == 0
+            settings: Any = Pass(window.rate, False, address_of(self._carries))
+            if job.strip_count > 1:
+                self._first_pass = pack([settings._replace(answers=False)])
+            self._kernel = ONE_PREDICTOR_KERNELS.decay
+        else:
+            settings = row_slide(window, job.length)
+            self._kernel = ONE_PREDICTOR_KERNELS.roll
+        self._settings = pack([settings])
+        self._shortcut = shortcut_for(job, settings, job.length, counts_rows=x_type is None)
+        pending = address_of(self._pending) if self._shortcut else 0
+        columns, outputs = address_of(self._columns.words), address_of(self._outputs)
+        self._job = pack([job._replace(columns=columns, outputs=outputs, pending=pending)])
+
+    def _run(self, settings: NDArray, work: NDArray) -> None:
+        if not (self._shortcut and self._shortcut(0, self._rounds, self._job, settings, work)):
+            self._kernel(0, self._batches, self._job, settings, work)
+
+    def answer(self, x: NDArray | None, y: NDArray) -> NDArray:
+        """A row for each statistic."""
+        try:
+            work = _SPARE_WORK.pop()
+        except IndexError:
+            work = work_space(_WORK)
+        out = np.empty(self._shape)
+        _aim(self._job, 0 if x is None else id(x), id(y), out)
+        if self._first_pass is not None:
+            self._run(self._first_pass, work)
+            decay.chain(self._opens_group, self._carries)
+        self._run(self._settings, work)
+        _SPARE_WORK.append(work)
+        return out
