@@ -8,7 +8,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _old_pickles
+from . import _forks, _old_pickles
 
 __version__ = "0.2.0"
 __all__ = [
@@ -63,11 +63,11 @@ else:
 
     def __getattr__(name: str) -> Any:
         """Names load on first use, so that `fastols --help` need not wait for Numba."""
-        if name == "jit":
-            return importlib.import_module(".jit", __name__)
-        if name not in _HOMES:
+        if name not in _HOMES and name != "jit":
             raise AttributeError(f"module 'fastols' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name))
+        with _forks.IMPORTING:
+            module = importlib.import_module(f".{_HOMES.get(name, name)}", __name__)
+        return module if name == "jit" else globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         return sorted({*__all__, "jit", *globals()})
