@@ -68,8 +68,7 @@ def anova(
 
 def _levels_table(source: Source, options: Options, threads: int) -> StateTable:
     if isinstance(source, InMemory):
-        selection = select(source.request)
-        rows, keys = rows_and_keys(selection._replace(x=selection.ys[0]), ["x"], threads)
+        rows, keys = rows_and_keys(select(source.request), ["x"], options, threads)
         table = source.reduce_rows(rows._replace(grouping=group(keys, threads)), options, threads)
     else:
         table = source.reduce(options, threads)

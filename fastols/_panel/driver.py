@@ -65,7 +65,7 @@ def _model_of_cells(cells: StateTable, panel: Panel, options: Options, threads: 
 
 def _model_in_memory(source: InMemory, panel: Panel, options: Options, threads: int) -> Model:
     roles = list(panel.keys)
-    rows, keys = rows_and_keys(select(source.request), roles, threads)
+    rows, keys = rows_and_keys(select(source.request), roles, options, threads)
     names = names_by_role(rows.metadata.names.keys, roles)
     if len(roles) == 2 and rows.metadata.state_kind == ONE_PREDICTOR:
         clustering = group([*keys[:-2], keys[-1]], threads)

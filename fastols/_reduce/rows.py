@@ -136,15 +136,16 @@ def placed(column: Column, layout: Layout) -> Column:
     )
 
 
-def prepare(selection: Selection, threads: int, known: Metadata | None = None) -> Rows:
-    """Levels are coded as in `known`, the metadata of an existing fit."""
+def prepare(selection: Selection, threads: int, known: Metadata | None = None, counted: bool = False) -> Rows:
+    """Levels are coded as in `known`, the metadata of an existing fit. Messages call `counted` weights counts."""
     names = selection.names
     labels = [f"y {name!r}" for name in names.series] if names.series else ["y"]
     columns = {label: numbers(y, label) for label, y in zip(labels, selection.ys)}
     xs, metadata = _predictors(selection, threads, known)
     columns = xs | columns
+    weights = "counts" if counted else "weights"
     if selection.weights is not None:
-        columns["weights"] = numbers(selection.weights, "weights")
+        columns[weights] = numbers(selection.weights, weights)
     layout = line_up({name: column.shape for name, column in columns.items()}, selection.axis)
     grouping = group(key_values(selection.keys, layout.shape[0]), threads) if selection.keys else None
     if selection.x is None:
@@ -152,9 +153,9 @@ def prepare(selection: Selection, threads: int, known: Metadata | None = None) -
     columns = {name: placed(column, layout) for name, column in columns.items()}
     metadata = metadata._replace(
         axis=layout.axis if len(layout.shape) > 1 else None,
-        weighted="weights" in columns,
+        weighted=weights in columns,
         series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
         names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
     )
     predictors = tuple(columns[label] for label in xs or ["x"])
-    return Rows(predictors, [columns[label] for label in labels], columns.get("weights"), grouping, layout, metadata)
+    return Rows(predictors, [columns[label] for label in labels], columns.get(weights), grouping, layout, metadata)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._columns.options import Options
 from .._columns.request import KeyColumns, Request, Selection, default_key_names, key_arguments, with_table
 from .._columns.values import Values
 from .._reduce.rows import Rows, key_values, prepare
@@ -25,10 +26,12 @@ def with_extra_keys(request: Request, extra: dict[str, Any]) -> Request:
     return request._replace(by=KeyColumns([*by, *extra.values()]))
 
 
-def rows_and_keys(selection: Selection, roles: list[str], threads: int) -> tuple[Rows, list[Values]]:
+def rows_and_keys(selection: Selection, roles: list[str], options: Options, threads: int) -> tuple[Rows, list[Values]]:
     """Rows in memory, yet to be grouped, and their key columns. x=None counts within the groups of `by` alone."""
     by = selection.keys[: -len(roles)]
-    rows = prepare(selection._replace(keys=by if selection.x is None else []), threads)
+    x = None if options.y_alone else selection.x
+    counting_keys = by if selection.x is None else []
+    rows = prepare(selection._replace(x=x, keys=counting_keys), threads, counted=options.counted)
     keys = key_values(by, rows.length)
     for role, column in zip(roles, selection.keys[len(by) :]):
         keys += key_values([column], rows.length, role)

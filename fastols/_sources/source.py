@@ -65,7 +65,8 @@ class InMemory(Source):
         self.request = request
 
     def reduce(self, options: Options, threads: int) -> StateTable:
-        return self.reduce_rows(prepare(select(self.request), threads), options, threads)
+        rows = prepare(select(self.request), threads, counted=options.counted)
+        return self.reduce_rows(rows, options, threads)
 
     def reduce_rows(self, rows: Rows, options: Options, threads: int) -> StateTable:
         """`reduce`, for a caller that has made the request's rows ready in a way of its own."""

@@ -76,6 +76,7 @@ def test_a_row_that_never_occurred_is_not_missing():
     [
         ({"counts": [1, 0.5, 1.5]}, "whole numbers, found 0.5"),
         ({"counts": [1, np.inf, 1]}, "whole numbers"),
+        ({"counts": [1, 2]}, "counts has 2 rows"),
         ({"counts": [3, -1, 1]}, "negative"),
         ({"counts": [1, 1, 1], "weights": [1, 1, 1]}, "not both"),
         ({"counts": [1, 2, 1], "cov_type": "AR1"}, "in order"),

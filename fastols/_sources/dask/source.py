@@ -66,7 +66,9 @@ class _Chunk(NamedTuple):
 
 def _tally(options: Options, roles: Roles, request: Request, region: Region, threads: int) -> _Tally:
     selection = select(request)._replace(names=roles.names)
-    rows = prepare(selection._replace(x=selection.ys[0]) if options.y_alone else selection, threads)
+    if options.y_alone:
+        selection = selection._replace(x=selection.ys[0])
+    rows = prepare(selection, threads, counted=options.counted)
     table = reduce(rows, threads, options)
     options.unit(table.metadata.x_kind)
     corner = (0, *(span.start for span in region))
