@@ -55,7 +55,7 @@ def absorbing(groups: StateTable, options: Options, threads: int) -> Model:
     overrides = {name: np.full(shape, np.nan) for name in _INTERCEPT_FIELDS}
     overrides["n"] = whole[..., N].reshape(shape).astype(np.int64)
     absorbed = Absorbed(groups.metadata.names.keys[-1], groups.keys[-1], groups.states, bounds)
-    return Model(table, options, overrides=overrides, absorbed=absorbed)
+    return Model(table, options, overrides=overrides, absorbed=absorbed, threads=threads)
 
 
 def group_lines(model: Model) -> Model:
@@ -81,7 +81,7 @@ def group_lines(model: Model) -> Model:
         key_families=(*metadata.key_families, labels.family()),
         names=metadata.names._replace(keys=(*metadata.names.keys, name)),
     )
-    grouped = Model(StateTable(lines, keys, metadata), model.options, cov_type=model.cov_type)
+    grouped = Model(StateTable(lines, keys, metadata), model.options, cov_type=model.cov_type, threads=model.threads)
     if not model.covariances.size:
         return grouped
     per_fit = model.covariances.reshape(len(model.covariances), len(fits), -1)

@@ -42,7 +42,7 @@ def _less_group_means(rows: NewRows, predictor: int, groups: NDArray) -> NDArray
     table = rows.model.table
     names = table.metadata.names._replace(predictors=())
     metadata = table.metadata._replace(names=names, predictors=(), state_kind=ONE_PREDICTOR)
-    lines = Model(StateTable(states, table.keys, metadata))
+    lines = Model(StateTable(states, table.keys, metadata), threads=rows.model.threads)
     return rows._replace(model=lines, xs=(rows.xs[predictor],)).values(evaluate.FITTED)
 
 
@@ -65,7 +65,7 @@ def _sums_in_order(model: Model, robust: Robust, source: Source, threads: int) -
     weights = within.floats([rows.weights]) if rows.weights else None
     x = dict(zip(model.predictors, xs)) or xs[0]
     centred = InMemory(Request(x, within.values(evaluate.RESIDUAL), by=fits, axis=0, weights=weights))
-    plain = Model(centred.reduce(Options(), threads))
+    plain = Model(centred.reduce(Options(), threads), threads=threads)
     sums = score_sums(plain, plain.table.states, robust, centred, threads)
     with np.errstate(all="ignore"):  # The sums are in units of σ², and that fit's σ has more degrees of freedom.
         own_df, plain_df = (fit.table.states[..., N].ravel() - model.coefficients for fit in (model, plain))

@@ -97,7 +97,9 @@ def targets_of(model: Model, y: Any, by: Any, data: Any, weights: Any) -> Target
         return Targets(real_array(in_order_of(table, y, FIELD_NAMES), "y"), None)
     # These rows have no x, so a NaN stands in for one of any kind.
     any_x = table.metadata._replace(x_kind=None, levels=None)
-    rows = new_rows(Model(table._replace(metadata=any_x)), math.nan, None if single else y, by, data, weights)
+    rows = new_rows(
+        Model(table._replace(metadata=any_x), threads=model.threads), math.nan, None if single else y, by, data, weights
+    )
     return Targets(real_array(y, "y") if single else rows.floats(rows.ys), rows)
 
 

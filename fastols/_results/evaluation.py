@@ -46,7 +46,7 @@ def statistics(model: Model, wanted: Sequence[int], unit: float | None = None) -
     if count * _ROWS_PER_FIT < pool.SHARE_FROM:
         task(0, count)
     else:
-        pool.run_ranges(task, count, count * _ROWS_PER_FIT, pool.thread_count(None))
+        pool.run_ranges(task, count, count * _ROWS_PER_FIT, pool.thread_count(model.threads))
     return out.reshape(len(codes), *model.shape)
 
 
@@ -85,7 +85,7 @@ def at_rows(
 
     if model.table.states.size:
         blocks = length * width // max(run, 1) * -(-run // BLOCK)
-        pool.run_ranges(task, blocks, _ROWS_PER_VALUE * out.size, pool.thread_count(None))
+        pool.run_ranges(task, blocks, _ROWS_PER_VALUE * out.size, pool.thread_count(model.threads))
     else:
         out.fill(np.nan)
     values = (out if across else out.swapaxes(1, 2)).reshape(ends, *layout.shape)

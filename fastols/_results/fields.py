@@ -106,14 +106,14 @@ class Fields(dict[str, NDArray]):
             self._keep(STATISTICS[i], values)
         for name in tests:
             t = self[P_VALUES[name]]
-            self._keep(name, two_sided_p(t, for_each_slope(self["df"], t)))
+            self._keep(name, two_sided_p(t, for_each_slope(self["df"], t), threads=self.model.threads))
         for name in lacking:
             if name in ON_REQUEST:
                 self._keep(name, np.asarray(self._on_request(name)))
 
     def _statistics(self, wanted: list[int]) -> list[NDArray]:
         if self.model.predictors:
-            return inference.statistics(self.model, wanted, thread_count(None))
+            return inference.statistics(self.model, wanted, thread_count(self.model.threads))
         values = statistics(self.model, wanted)
         return [values[i, ...] for i in range(len(wanted))]
 

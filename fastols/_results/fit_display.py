@@ -164,4 +164,4 @@ class FitDisplay(FitRows):
 
         rows = self._plotted_rows(x, y, by, absorb, data, weights)
         row_weights = self._weights(rows, weights, "plot_diagnostics")
-        return plot_diagnostics(self._model, rows, row_weights, thread_count(None))
+        return plot_diagnostics(self._model, rows, row_weights, thread_count(self._model.threads))

@@ -121,7 +121,7 @@ class FitFields(Immutable):
     def _model(self) -> Model:
         """`fit` skips __init__ for small arrays, and leaves only the kernel's answer."""
         state, metadata = self.__dict__["_plain"]
-        return Model(StateTable(np.array(state), (), metadata))
+        return Model(StateTable(np.array(state), (), metadata), threads=self.__dict__.get("_threads"))
 
     @Lazy
     def _fields(self) -> Fields:
@@ -155,7 +155,7 @@ class FitFields(Immutable):
         """The slopes' covariance matrix, on two last axes."""
         model = self._model
         if model.predictors:
-            values = slope_covariances(model, thread_count(None))
+            values = slope_covariances(model, thread_count(model.threads))
         else:
             with np.errstate(over="ignore"):
                 values = np.square(self._fields["slope_stderr"][..., None, None])

@@ -96,7 +96,7 @@ class FitInference(FitFields):
             raise ValueError(f"{name} has shape {values.shape}, but the fits have {shape}") from None
         with np.errstate(all="ignore"):
             t = np.array((fields[name] - values) / fields[f"{name}_stderr"], order="C")
-        p = two_sided_p(t, for_each_slope(fields["df"], t))
+        p = two_sided_p(t, for_each_slope(fields["df"], t), threads=self._model.threads)
         return TTest(self._labelled(t), self._labelled(one_sided_p(p, t, side) if side else p))
 
     def anova(self) -> Anova:
@@ -128,4 +128,4 @@ class FitInference(FitFields):
         >>> fits.compare_slopes()
         Anova(f=96, pvalue=0.0103, df_model=1, df=2)
         """
-        return variance.anova_of_slopes(self._model, thread_count(None))
+        return variance.anova_of_slopes(self._model, thread_count(self._model.threads))

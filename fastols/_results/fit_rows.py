@@ -186,7 +186,9 @@ class FitRows(FitFields):
             if small is not None:
                 return small
         rows = self._rows(x, y, by, absorb, data, weights)
-        found = influence(self._model, rows, self._weights(rows, weights, "influence"), thread_count(None))
+        found = influence(
+            self._model, rows, self._weights(rows, weights, "influence"), thread_count(self._model.threads)
+        )
         return Influence(*(rows.in_units(None).shaped(values) for values in found))
 
     def _targets(self, y: Any, by: Any, absorb: Any, data: Any, weights: Any = None) -> Targets:

@@ -104,7 +104,7 @@ def _refitted(model: Model, rows: NewRows, weights: NDArray, threads: int) -> Ne
     lines_model = (
         group_lines(absorbing(table, model.options, threads)) if model.absorbed else Model(table, model.options)
     )
-    return rows._replace(model=lines_model)
+    return rows._replace(model=lines_model._replace(threads=threads))
 
 
 def _refine(

@@ -367,7 +367,7 @@ def new_rows(model: Model, x: Any, y: Any, by: Any, data: Any, weights: Any = No
 
 def rows_of(model: Model, selection: Selection, singles: set[str]) -> NewRows:
     _, keys, metadata = model.table
-    threads = pool.thread_count(None)
+    threads = pool.thread_count(model.threads)
     ys, grouping = _ys(selection, metadata), _grouping(selection.keys, threads)
     if selection.x is not None:
         xs = _new_xs(selection, metadata, threads)

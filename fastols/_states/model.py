@@ -36,6 +36,7 @@ class Model(NamedTuple):
     # Fields that the states don't give, or give wrongly, by name. A status here applies unless it is "ok".
     overrides: dict[str, NDArray] = {}
     absorbed: Absorbed | None = None
+    threads: int | None = None  # Those of the call that made it, which also hold for all that is read from it later.
 
     @property
     def shape(self) -> tuple[int, ...]:

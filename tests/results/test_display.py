@@ -106,7 +106,7 @@ def test_series_are_named():
 def test_of_many_fits_only_those_shown_are_computed(monkeypatch):
     fit, tested = fastols.fit(None, np.random.default_rng(0).normal(size=(4, 30, 50)), axis=0), []
     compute = fields.two_sided_p
-    monkeypatch.setattr(fields, "two_sided_p", lambda t, df: tested.append(t.size) or compute(t, df))
+    monkeypatch.setattr(fields, "two_sided_p", lambda t, df, threads: tested.append(t.size) or compute(t, df))
     rows = words(fit.summary())
     assert (len(rows), rows[8][0], rows[-1], tested) == (16, "...", ["1,500", "fits."], [10])
     assert rows[-3][:3] == ["29,", "49", f"{fit.slope[-1, -1]:.6g}"]

@@ -24,7 +24,7 @@ from .inference import eigenpairs
 
 
 def _values(
-    which: int, planes: NDArray, columns: Described, groups: NDArray | None, series: int, layout: Layout
+    which: int, planes: NDArray, columns: Described, groups: NDArray | None, series: int, layout: Layout, threads: int
 ) -> NDArray:
     """`planes` has a row for each fit, and `series` of them for each group."""
     length, *others = layout.shape
@@ -41,7 +41,7 @@ def _values(
             of_rows = NOTHING if groups is None else groups
             evaluate.evaluate_rows(first, last, columns.words, of_rows, series, planes, which, memory, out)
 
-        pool.run_ranges(task, len(out) * -(-length // BLOCK), out.size * row_cost(variables), pool.thread_count(None))
+        pool.run_ranges(task, len(out) * -(-length // BLOCK), out.size * row_cost(variables), threads)
     return out.T.reshape(layout.shape)
 
 
@@ -63,12 +63,13 @@ def at_rows(
         model = subset(model._replace(absorbed=None), seen)
         critical = None if critical is None else critical[seen]
         groups = np.where(groups < 0, -1, seen.searchsorted(groups))
-    planes = Planes.of(model, pool.thread_count(None))
+    threads = pool.thread_count(model.threads)
+    planes = Planes.of(model, threads)
     series = math.prod(model.table.metadata.series_shape)
     columns = Described(*(placed(x, layout) for x in xs), y and placed(y, layout), None)
 
     def values(which: int, *more: NDArray) -> NDArray:
-        return _values(which, planes.packed(*more), columns, groups, series, layout)
+        return _values(which, planes.packed(*more), columns, groups, series, layout, threads)
 
     def per_row(values: NDArray) -> NDArray:
         values = np.reshape(values, model.shape)
