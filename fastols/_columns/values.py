@@ -72,6 +72,8 @@ def from_sequence(sequence: list | tuple) -> Values:
     nested = any(issubclass(kind, list | tuple) or kind in (np.ndarray, np.ma.MaskedArray) for kind in kinds)
     if nested and _holds_masks(sequence):
         return from_array(np.array(_with_none_for_masked(sequence), object))
+    if type(np.ma.masked) in kinds and not nested:  # As a key, it has no hash.
+        sequence = [None if item is np.ma.masked else item for item in sequence]
     if not nested and not kinds <= {float, int, np.float64}:
         return Objects((len(sequence),), objects(sequence))
     array = np.fromiter(sequence, np.float64, len(sequence)) if kinds == {float} else np.array(sequence)

@@ -94,6 +94,10 @@ def test_masked_rows_in_a_list():
     assert fastols.fit(range(4), [np.arange(4.0), MASKED], axis=1).slope == approx([1, 1])
 
 
+def test_masked_keys_in_a_list():
+    assert fastols.fit(range(4), Y, by=list(np.ma.masked_equal([9, 9, 0, 0], 9))).keys.tolist() == [0, None]
+
+
 def test_any_byte_but_zero_is_true():
     flags = np.array([0, 255, 0, 2], np.uint8).view(bool)
     assert fastols.fit(flags, Y).slope == 1
@@ -121,6 +125,12 @@ def test_an_unknown_extension_type_is_refused():
     for data in (table, pl.from_arrow(table)):
         with pytest.raises(TypeError, match="acme.week"):
             fastols.fit("x", "y", data=data)
+
+
+def test_numbers_that_arrow_holds_as_bytes_are_no_levels():
+    relation = duckdb.connect().sql("SELECT (2020 + i // 2 * 4)::BIGNUM AS x, i AS y FROM range(4) AS r(i)")
+    with pytest.raises(TypeError, match="arrow.opaque"):
+        fastols.fit("x", "y", data=relation)
 
 
 def test_small_dictionaries_that_are_large_together():
