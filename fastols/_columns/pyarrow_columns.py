@@ -40,7 +40,11 @@ def _without_extension(storage: Any, name: str, metadata: bytes) -> Any:
         return pyarrow.chunked_array([periods.to_timestamp()])
     if name == "arrow.bool8":
         return storage.cast(pyarrow.bool_())
-    if name == "arrow.opaque" or pyarrow.types.is_primitive(storage.type) or pyarrow.types.is_decimal(storage.type):
+    if name == "arrow.opaque":  # Such as DuckDB's BIGNUM, whose bytes would pass for two levels.
+        raise TypeError(
+            f"only its database can read a column's type ({name!r}): cast it in the query, to DOUBLE or VARCHAR"
+        )
+    if pyarrow.types.is_primitive(storage.type) or pyarrow.types.is_decimal(storage.type):
         raise TypeError(
             f"a column has the Arrow extension type {name!r}, whose meaning is unknown: if its stored values are what "
             f"you mean, cast it to {storage.type}"
