@@ -33,7 +33,7 @@ class Options(NamedTuple):
     nan_policy: str = "omit"
     # These two say how a source's rows become states. They are no part of the states' meaning, and are not saved.
     counted: bool = False  # The weights are counts.
-    y_alone: bool = False  # There is no predictor: each y stands in for it.
+    y_alone: bool = False  # There is no predictor: only the states' counts, mean of y and Syy mean anything.
 
     @classmethod
     def checked(cls, intercept: Any, per: Any, nan_policy: Any) -> "Options":

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._columns.options import Options
 from .._columns.request import Request, select
 from .._columns.tables import unknown_column
@@ -18,7 +16,7 @@ from .._states.table import StateTable, combine
 from .._wording import option
 from .absorb import absorbing
 from .clusters import clustered, clusters_of_cells
-from .second_pass import clusters_of_rows
+from .second_pass import cluster_codes, clusters_of_rows
 
 
 class Panel(NamedTuple):
@@ -69,9 +67,7 @@ def _model_in_memory(source: InMemory, panel: Panel, options: Options, threads: 
     names = names_by_role(rows.metadata.names.keys, roles)
     if len(roles) == 2 and rows.metadata.state_kind == ONE_PREDICTOR:
         clustering = group([*keys[:-2], keys[-1]], threads)
-        used = np.arange(clustering.slots)
-        if len(keys) > 2 or clustering.labels(used)[-1].missing is not None:  # Otherwise empty clusters do no harm.
-            used = clustering.occurring()
+        used = cluster_codes(clustering)
         # Rows without a cluster must be left out of the first pass too, which only their cells can do.
         if clustering.labels(used)[-1].missing is None:
             rows = rows._replace(grouping=group(keys[:-1], threads))

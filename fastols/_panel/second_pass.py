@@ -4,8 +4,6 @@ With firms absorbed and years as clusters, each cell is one row. So instead of a
 again once the lines are known, and memory follows the groups and the clusters.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +15,7 @@ from .._keys.grouping import Grouping
 from .._reduce.groups import row_parts
 from .._reduce.rows import Rows
 from .._robust.scores import LINE
-from .._states.model import Model
+from .._states.model import Absorbed, Model
 from .._states.runs import run_bounds, run_sums
 from .absorb import counted_groups, group_lines
 from .clusters import Clusters, scoring_lines
@@ -25,6 +23,26 @@ from .score_rows import SEVERAL, UNSEEN, Sums, score_rows
 
 _SCORE_COST = 8  # Scoring a row against a scattered line takes as long as fitting this many contiguous rows.
 _SERIES_AT_ONCE = 64
+
+
+def _keyed_codes(grouping: Grouping) -> NDArray:
+    """The codes that stand for a key in the last key column, whether or not any row has them."""
+    codes = np.arange(grouping.slots)
+    missing = grouping.labels(codes)[-1].missing
+    return codes if missing is None else codes[~missing]
+
+
+def cluster_codes(clustering: Grouping) -> NDArray:
+    """The codes that occur. For one fit, clusters without rows do no harm, which can spare a pass over the keys."""
+    first, *others = clustering.encodings
+    none_missing = first.chunk_ranges is not None
+    return _keyed_codes(clustering) if none_missing and not others else clustering.occurring()
+
+
+def _group_codes(grouping: Grouping, absorbed: Absorbed) -> NDArray:
+    """The codes that occur. Mostly that is all of them."""
+    codes = _keyed_codes(grouping) if len(grouping.encodings) == 1 and absorbed.keys.missing is None else ()
+    return np.asarray(codes) if 0 < len(codes) == len(absorbed.keys.values) else grouping.occurring()
 
 
 def _sums(rows: Rows, y: Column, clustering: Grouping, lines: NDArray, threads: int) -> tuple[NDArray, NDArray]:
@@ -56,8 +74,7 @@ def clusters_of_rows(
 ) -> Clusters:
     """`rows` are grouped as the model's absorbed groups. `clustering` is by its keys and then the cluster."""
     assert rows.grouping is not None and model.absorbed is not None and model.absorbed.states is not None
-    every_code_occurs = len(model.absorbed.states) == rows.grouping.slots
-    group_codes: Any = slice(None) if every_code_occurs else rows.grouping.occurring()
+    group_codes = _group_codes(rows.grouping, model.absorbed)
     series_shape = model.table.metadata.series_shape
     lines = scoring_lines(group_lines(model))
     lines[~counted_groups(model.absorbed.states)] = np.nan

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._columns.column import array_column
 from .._columns.labels import Labels
 from .._columns.options import Options
 from .._math.state import MISSING, N
@@ -22,11 +23,8 @@ def reduce(rows: Rows, threads: int, options: Options = _ORDINARY) -> StateTable
         assert rows.weights is not None
         refuse_fractions(rows.weights, threads)
     if options.y_alone:
-        found = [_states(rows.alone(y), threads) for y in rows.ys]
-        states = [own for (own,), _ in found]
-        keys = found[0][1]
-    else:
-        states, keys = _states(rows, threads)
+        rows = rows._replace(xs=(array_column(np.broadcast_to(0.0, rows.layout.shape)),))
+    states, keys = _states(rows, threads)
     if not options.counted:
         return table_of(states, keys, rows.metadata)
     totals = None
