@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastols
+from fastols._reduce.several import driver
 
 from ..hard_planes import KINDS, hard_plane, named, nist_plane
 from ..reference import MANY_FITS
@@ -110,13 +111,31 @@ def test_the_bits_do_not_depend_on_the_threads(eager_threads):
     n = 300_000
     xs, y = hard_plane("late dummy", n)
     rng = np.random.default_rng(0)
-    calls = [{}, {"by": rng.integers(0, 50, n)}, {"by": rng.integers(0, 9000, n)}, {"by": np.arange(n) // 37}]
+    calls = [{}, {"by": rng.integers(0, 15, n)}, {"by": rng.integers(0, 9000, n)}, {"by": np.arange(n) // 37}]
     for options in calls:
         one, many = (fastols.fit(named(xs), y, threads=threads, **options) for threads in (1, 5))
         assert np.array_equal(one.slope, many.slope, equal_nan=True) and np.array_equal(one.rss, many.rss, True)
     keys = calls[1]["by"]  # These are sorted in parts.
     fit = fastols.fit(named(xs), y, by=keys).group(7)
     assert_exact_plane(fit, [x[keys == 7] for x in xs], y[keys == 7], tolerance=MANY_FITS)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_rows_that_are_summed_where_they_come(kind, weighted, monkeypatch):
+    monkeypatch.setattr(driver, "CHUNK", 1)
+    xs, y = hard_plane(kind, 2500)
+    rng = np.random.default_rng(0)
+    keys = np.minimum(rng.geometric(0.2, 2500), 60) * 2  # From one row to hundreds, with unused codes between.
+    weights = rng.lognormal(0, 2, 2500) * (keys != 8) * (rng.random(2500) < 0.9) if weighted else None
+    y = np.where(np.arange(2500) == (keys == 6).argmax(), np.inf, y)
+    fits = fastols.fit(named(xs), y, by=keys, weights=weights)
+    assert np.array_equal(fits.keys, np.unique(keys)) and fits.n_omitted == np.isnan([*xs, y]).any(0).sum()
+    for key, fit in zip(fits.keys, fits):
+        own = keys == key
+        if fit.status != "collinear" or own.sum() > 12:
+            rows = [x[own] for x in xs], y[own], None if weights is None else weights[own]
+            assert_exact_plane(fit, *rows, tolerance=MANY_FITS)
 
 
 def _collinear(name):

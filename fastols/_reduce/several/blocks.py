@@ -36,7 +36,7 @@ _LEAST_SHARE_ALONG = 1 / 8
 _LEAST_SHARE_ACROSS = 1 / 64
 _ATTEMPTS = 6
 _SAMPLED_STEPS = 8
-_TINY = 1e-280
+TINY = 1e-280
 
 
 @inline
@@ -112,7 +112,7 @@ def _is_rounding(work: Workspace, squares: LaneArray, j: int, pivot: Real) -> Tr
 
 
 @inline
-def _factor(work: Workspace, weight: Real, squares: LaneArray) -> tuple[Real, Real]:
+def factor_products(work: Workspace, weight: Real, squares: LaneArray) -> tuple[Real, Real]:
     """Turn the products into their D and U, and the sums into means. Returns the shares of x and y that are left."""
     variables = work.variables
     padded = variables + 1
@@ -155,7 +155,7 @@ def _times_guess(guess: LaneArray, variables: int, values: LaneArray, first: int
 
 
 @inline
-def _write_state(work: Workspace, tally: Tally, rows: Real) -> None:
+def write_state(work: Workspace, tally: Tally, rows: Real) -> None:
     variables = work.variables
     guess = as_lanes(work.guess)
     state = as_lanes(work.result)
@@ -238,8 +238,8 @@ def reduce_block(work: Workspace) -> None:
         tally = sum_block(work)
         if not work.across:
             tally = _add_up_lanes(work, tally)
-        x_share, y_share = _factor(work, tally.weight, squares)
-        _write_state(work, tally, rows)
+        x_share, y_share = factor_products(work, tally.weight, squares)
+        write_state(work, tally, rows)
 
         settled = (x_share >= least_share) & (y_share >= least_share)
         too_few = (tally.n > 0.0) & (tally.n <= float(variables))
@@ -247,7 +247,7 @@ def reduce_block(work: Workspace) -> None:
         misled = tally.n < 0.0
         for k in range(variables):
             spread = cross_product(state, variables, k, k)
-            underflow = (spread + squares[k] < _TINY) & (as_lanes(work.seen)[k] != 0.0)
+            underflow = (spread + squares[k] < TINY) & (as_lanes(work.seen)[k] != 0.0)
             strange = strange | underflow | ~(spread + squares[k] < inf)
             misled = misled | (squares[k] > 64.0 * spread)
         if bits(settled | strange) == ALL:

@@ -5,21 +5,25 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._columns.column import Column, viewed
+from ..._columns.column import Column, array_column, viewed
 from ..._columns.described import Described
+from ..._columns.reading import CHUNK
 from ..._compile import pool
 from ..._compile.arrays import address_of, aligned
-from ..._keys.grouping import Grouping
-from ..._math.state import MISSING
+from ..._compile.lanes import WIDTH
+from ..._keys.grouping import Grouping, group
+from ..._math.state import MISSING, N
 from ..._states.kind import SeveralPredictors
 from ..._states.table import merge_first_axis
 from ..across import band_count
 from ..groups import row_parts
 from ..rows import Rows
 from ..series import Columns, reduce_series, suits_across
-from . import across, along, shared
+from . import across, along, scatter, shared
 
 _FEWEST_SHARING = 32  # Fewer series don't repay the pass over the predictors.
+# The mean rows of a group that suit `scatter`. Shorter groups would mostly be done again; longer ones sort quickly.
+_SCATTERED_GROUPS = range(32, 16_384)
 _GATHER_COST = 4  # A row that is picked by its number takes as long as this many in order.
 
 
@@ -111,6 +115,47 @@ def _by_parts(responses: list[Columns], grouping: Grouping, cuts: list[int], thr
     return [merge_first_axis(np.array(parts), threads, kind)[used] for parts in zip(*tables)], used
 
 
+def _scattered_part(columns: Columns, grouping: Grouping, first: int, last: int, states: NDArray) -> None:
+    """Write a state for each code, of rows first..last."""
+    variables = len(columns) - 1
+    described = Described(*columns)
+    keys = grouping.described.words
+    redo = np.empty(grouping.slots, bool)
+    slots = aligned(grouping.slots * scatter.slot_floats(variables), np.zeros)
+    scatter.scatter_rows(
+        first, last, described.words, keys, slots, aligned(scatter.memory_floats(variables)), states, redo
+    )
+    if redo.any():
+        picked = np.empty((last - first, 2), np.int64)  # Only the pages that are written take memory.
+        rows, codes = picked[: scatter.pick_rows(first, last, keys, redo, picked)].T
+        again = group([array_column(codes)], 1)
+        order, bounds, _ = again.sort()
+        states[codes[order[bounds[:-1]]]] = series_states(columns, bounds, rows[order], 1)
+
+
+def _scatter_parts(grouping: Grouping, predictors: int) -> int:
+    """The parts in which to scatter the rows, each with a table of its own; or 0 if sorting them is quicker."""
+    rows_per_group = grouping.length // max(grouping.slots, 1)
+    if predictors > scatter.MOST_SCATTERED or grouping.length < 2 * CHUNK or rows_per_group not in _SCATTERED_GROUPS:
+        return 0
+    return 1 << math.isqrt(rows_per_group // 8).bit_length() - 1
+
+
+def _scattered(responses: list[Columns], grouping: Grouping, parts: int, threads: int) -> tuple[list, NDArray]:
+    cuts = [grouping.length * part // parts // WIDTH * WIDTH for part in range(parts)] + [grouping.length]
+    kind = _kind(responses[0])
+
+    def states_of(columns: Columns) -> NDArray:
+        states = np.empty((parts, grouping.slots, kind.size))
+        pool.run(lambda i: _scattered_part(columns, grouping, cuts[i], cuts[i + 1], states[i]), parts, threads)
+        return merge_first_axis(states, threads, kind)
+
+    tables = list(map(states_of, responses))
+    # Rows of weight 0 leave no trace in a state, yet their key occurs.
+    used = grouping.occurring() if responses[0][-1] else np.flatnonzero(tables[0][:, N] + tables[0][:, MISSING])
+    return [table if len(used) == len(table) else table[used] for table in tables], used
+
+
 def grouped_states(rows: Rows, grouping: Grouping, threads: int) -> tuple[list[NDArray], NDArray]:
     """The states of each y, and the codes that they belong to."""
     responses: list[Columns] = [(*rows.xs, y, rows.weights) for y in rows.ys]
@@ -118,6 +163,8 @@ def grouped_states(rows: Rows, grouping: Grouping, threads: int) -> tuple[list[N
         bounds, codes = runs
         rising = slice(None) if (codes[1:] > codes[:-1]).all() else codes.argsort()
         return [series_states(columns, bounds, None, threads)[rising] for columns in responses], codes[rising]
+    if len(rows.layout.shape) == 1 and (parts := _scatter_parts(grouping, len(rows.xs))):
+        return _scattered(responses, grouping, parts, threads)
     cuts = row_parts(grouping.length, grouping.slots * len(responses[0]) // 2)
     if len(cuts) > 2 and len(responses[0][0].shape) == 1:
         return _by_parts(responses, grouping, cuts, threads)

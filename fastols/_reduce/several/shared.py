@@ -20,8 +20,8 @@ from ..._math.state import N, fast_two_sum
 from ..across import BAND, TILE_ROWS, band_at, eight_of, read_tile
 from .across import TILE_FLOATS, TILE_PITCH
 from .along import buffer_floats, buffers_floats, read_block
-from .sums import centre_column, centre_stretch, no_rows, stretch_column, substitute
-from .workspace import BlockColumn, Workspace, low_at, make_workspace, set_column, values_at, workspace_floats
+from .sums import centre_stretch, no_rows, stretch_column, substitute
+from .workspace import BlockColumn, Workspace, gap_at, low_at, make_workspace, set_column, values_at, workspace_floats
 
 _MOST_CANCELLED = 4096.0  # The RSS keeps 12 digits. The bound on the slopes holds for far more.
 _TINY = 1e-280
@@ -50,22 +50,29 @@ def _orthogonalise(work: Workspace, predictors: Pointer, rows: RowRange, buffers
         substitute(work, work.steps, k)
 
 
+@inline
+def _prefetch_line(y: BlockColumn, gap: int, line: int) -> None:
+    """One of a tile's 64 cache lines. `gap` is the bytes between series that are picked, or 0."""
+    prefetch(y.ahead + ((line >> 3) * gap + (line & 7) * 64 if gap else line * y.ahead_step))
+
+
 @routine
-def _add_tile(work: Workspace, y: BlockColumn, rows: int, opens: bool, sums: LaneArray) -> None:
-    """Add the rows of eight series to their sums."""
+def _add_tile(work: Workspace, y: BlockColumn, gap: int, rows: int, opens: bool, sums: LaneArray) -> None:
+    """Add the rows of eight series to their sums. Each of the first two loops prefetches half of another tile."""
     out_of_line()
     if opens:
         sums[_FIRST] = values_at(y, 0)
         sums[_FIRST_LOW] = low_at(y, 0)
     gaps = as_lanes(scratch(_TILE, np.float64))
-    centre_column(y, 0, rows, 1, sums, gaps, False)
     last = work.variables - 1
     total = squares = first = repeat(0.0)
     column = as_floats(stretch_column(work, last))
     for i in range(rows):
-        total = total + gaps[i]
-        squares = muladd(gaps[i], gaps[i], squares)
-        first = muladd(column[i], gaps[i], first)
+        _prefetch_line(y, gap, i >> 1)
+        value = gaps[i] = gap_at(y, i, sums)
+        total = total + value
+        squares = muladd(value, value, squares)
+        first = muladd(column[i], value, first)
     sums[_SUM] = sums[_SUM] + total
     sums[_SQUARES] = sums[_SQUARES] + squares
     sums[_PRODUCTS + last] = sums[_PRODUCTS + last] + first
@@ -76,6 +83,7 @@ def _add_tile(work: Workspace, y: BlockColumn, rows: int, opens: bool, sums: Lan
         column_c = as_floats(stretch_column(work, lesser(j + 2, last)))
         column_d = as_floats(stretch_column(work, lesser(j + 3, last)))
         for i in range(rows):
+            _prefetch_line(y, gap, (rows + i) >> 1)
             a = muladd(column_a[i], gaps[i], a)
             b = muladd(column_b[i], gaps[i], b)
             c = muladd(column_c[i], gaps[i], c)
@@ -112,15 +120,7 @@ def _picked_eight(y: ColumnStruct, series: int, live: int, row: int, starts: Poi
     for j in range(WIDTH):
         starts[j] = lesser(j, live - 1) * gap >> 3
     corner = y.values.address + series_offset(y.values, series) + 8 * row
-    return Block(pointer(corner, np.float64), pointer(0, np.float64), 1, corner, 0, False)
-
-
-@inline
-def _prefetch_following(block: Block, gap: int) -> None:
-    """The same rows of the next eight series."""
-    for j in range(WIDTH, 2 * WIDTH):
-        for line in range(0, 8 * TILE_ROWS, 64):
-            prefetch(block.ahead + j * gap + line)
+    return Block(pointer(corner, np.float64), pointer(0, np.float64), 1, corner + WIDTH * gap, 0, False)
 
 
 @kernel
@@ -138,6 +138,7 @@ def reduce_shared(
     tile_buffer = as_floats(advance(state, out.shape[2]))
     y = struct_at(ColumnStruct, response, 0)
     picked = y.float_size == 8 and y.values.stride == 8 and not series_stride(y.values) & 7
+    gap = series_stride(y.values) if picked else 0
     eight = scratch(WIDTH, np.int64)
     starts = scratch(WIDTH, np.int64)
     for flat in range(first, last):
@@ -159,11 +160,10 @@ def reduce_shared(
                 if picked:
                     block = _picked_eight(y, series + index * WIDTH, width - index * WIDTH, row, starts)
                     set_column(eight, 0, block, address(starts))
-                    _prefetch_following(block, series_stride(y.values))
                 else:
                     set_column(eight, 0, eight_of(tile, index, y.values.stride), 0)
                 if bits(own[_SUM] == own[_SUM]):  # Otherwise all eight have had a gap.
-                    _add_tile(work, struct_at(BlockColumn, eight, 0), rows, row == top, own)
+                    _add_tile(work, struct_at(BlockColumn, eight, 0), gap, rows, row == top, own)
         for index in range(eights):
             sound = bits(_finish(as_lanes(work.guess), count, advance(sums, index * size), state))
             for j in range(lesser(WIDTH, width - index * WIDTH)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._compile.decorators import inline, routine
 from ..._compile.lane_arrays import LaneArray, as_lanes
-from ..._compile.lanes import WIDTH, Real, bits, gather, load, muladd, repeat, sqrt, where
+from ..._compile.lanes import ALL, WIDTH, Real, Truth, bits, either, gather, load, muladd, repeat, sqrt, where
 from ..._compile.memory import advance, out_of_line, pointer, prefetch, scratch
 from ..._compile.structs import struct_at
 from ..._math.factor import MEANS, clear, triangle_row
@@ -33,42 +33,43 @@ def stretch_column(work: Workspace, k: int) -> LaneArray:
 
 
 @inline
-def centre_column(
-    column: BlockColumn, first: int, steps: int, gap: int, centre: LaneArray, out: LaneArray, halved: bool
-) -> Real:
-    """Returns the sum of the sizes of the results: NaN if any is missing, and 0 if all are 0.
-
-    If `halved`, the second half of the prefetching is left to `add_products`.
-    """
+def _centre_column(
+    column: BlockColumn, first: int, steps: int, gap: int, centre: LaneArray, out: LaneArray
+) -> tuple[Real, Truth]:
+    """Returns the bits of all results, which are 0 only if those all are; and the lanes in which none is missing."""
     high = centre[0]
     low = centre[1]
-    size = repeat(0.0)
+    seen = repeat(0.0)
+    whole = seen == 0.0
     if column.low or column.narrow:
         for i in range(steps):
             step = first + i * gap
             prefetch(column.ahead + step * column.ahead_step)
-            out[i] = gap_at(column, step, centre)
-            size = size + abs(out[i])
-        return size
+            value = out[i] = gap_at(column, step, centre)
+            seen = either(seen, value)
+            whole = whole & (value == value)
+        return seen, whole
     # The two common cases get loops of their own, with all that they need in registers.
     values = advance(pointer(column.values, np.float64), first * column.step)
     stride = gap * column.step
     ahead = column.ahead + first * column.ahead_step
-    ahead_step = column.ahead_step >> halved
+    ahead_step = column.ahead_step >> 1  # `add_products` prefetches the second half.
     if column.lane_starts:
         starts = scratch(WIDTH, np.int64)
         for j in range(WIDTH):
             starts[j] = pointer(column.lane_starts, np.int64)[j]
         for i in range(steps):
             prefetch(ahead + i * ahead_step)
-            out[i] = (gather(values, starts, i * stride) - high) - low
-            size = size + abs(out[i])
+            value = out[i] = (gather(values, starts, i * stride) - high) - low
+            seen = either(seen, value)
+            whole = whole & (value == value)
     else:
         for i in range(steps):
             prefetch(ahead + i * ahead_step)
-            out[i] = (load(values, i * stride) - high) - low
-            size = size + abs(out[i])
-    return size
+            value = out[i] = (load(values, i * stride) - high) - low
+            seen = either(seen, value)
+            whole = whole & (value == value)
+    return seen, whole
 
 
 @inline
@@ -114,13 +115,13 @@ def _weigh(work: Workspace, first: int, steps: int, gap: int, gappy: int, tally:
 def centre_stretch(work: Workspace, first: int, steps: int, gap: int, tally: Tally) -> Tally:
     """Fill the stretch with `steps` steps of the block, `gap` apart, centred on the guess and weighted."""
     out_of_line()
-    sizes = as_lanes(work.point)
+    stretch_seen = as_lanes(work.point)
     gappy = 0
     for k in range(work.variables):
         column = struct_at(BlockColumn, work.columns, k)
         centre = advance(as_lanes(work.guess), MEANS + 2 * k)
-        sizes[k] = centre_column(column, first, steps, gap, centre, stretch_column(work, k), True)
-        if bits(sizes[k] != sizes[k]):
+        stretch_seen[k], whole = _centre_column(column, first, steps, gap, centre, stretch_column(work, k))
+        if bits(whole) != ALL:
             gappy |= 1 << k
     ragged = bits(as_lanes(work.lengths)[0] <= float(first + (steps - 1) * gap))
     if gappy or ragged or struct_at(BlockColumn, work.columns, work.variables).values:
@@ -130,7 +131,7 @@ def centre_stretch(work: Workspace, first: int, steps: int, gap: int, tally: Tal
         roots[i] = repeat(1.0)
     seen = as_lanes(work.seen)
     for k in range(work.variables):
-        seen[k] = seen[k] + sizes[k]
+        seen[k] = seen[k] + where(stretch_seen[k] != 0.0, 1.0, 0.0)
     n = tally.n + float(steps)
     return Tally(n, n, tally.weightless, tally.lowest_weight)
 
