@@ -109,8 +109,14 @@ def reduce_range(
 
 
 @inline
-def _read_shorts(column: ColumnStruct, queue: Pointer, count: int, order: int, buffer: Pointer, room: int) -> Block:
-    """The series' rows, end to end in the buffer. Those that follow each other are read in one go."""
+def _read_shorts(
+    column: ColumnStruct, queue: Pointer, count: int, every: RowRange, buffer: Pointer, room: int
+) -> Block:
+    """The series' rows, end to end in the buffer. Those that follow each other are read in one go.
+
+    `every` has the rows of all segments.
+    """
+    order = every.order
     lows = advance(buffer, room)
     has_low = False
     filled = length = 0
@@ -123,6 +129,9 @@ def _read_shorts(column: ColumnStruct, queue: Pointer, count: int, order: int, b
             continue
         rows = RowRange(short.series, end - length, length, order, False)
         block = read(column, rows, advance(buffer, filled), advance(lows, filled), 8)
+        room_after = end + SHORT <= every.first + every.length  # Shorter lanes read on past their last row.
+        if j + 1 == count and not filled and column.float_size and room_after:
+            return Block(block.values, block.low, 1, block.ahead, 0 if order else block.ahead_step, False)
         _copy_floats(block.values, advance(buffer, filled), length)
         if address(block.low) and not has_low:
             has_low = True
@@ -140,7 +149,14 @@ def _read_shorts(column: ColumnStruct, queue: Pointer, count: int, order: int, b
 
 @routine
 def _reduce_shorts(
-    work: Reference, columns: Pointer, queue: Pointer, count: int, order: int, buffers: Pointer, room: int, out: Pointer
+    work: Reference,
+    columns: Pointer,
+    queue: Pointer,
+    count: int,
+    every: RowRange,
+    buffers: Pointer,
+    room: int,
+    out: Pointer,
 ) -> None:
     out_of_line()
     starts = scratch(WIDTH, np.int64)
@@ -157,7 +173,7 @@ def _reduce_shorts(
         column = struct_at(ColumnStruct, columns, k)
         block = Block(none, none, 0, 0, 0, False)
         if column.values.size:
-            block = _read_shorts(column, queue, count, order, advance(buffers, k * (2 * room + WIDTH)), room)
+            block = _read_shorts(column, queue, count, every, advance(buffers, k * (2 * room + WIDTH)), room)
         set_column(work.columns, k, block, address(starts))
     forget_guess(work)
     reduce_block(work)
@@ -180,6 +196,7 @@ def reduce_along(
     total = as_lanes(advance(start_of(memory), workspace_floats(variables)))
     buffers = as_floats(advance(total, size))
     room = buffer_floats((bounds[segments] - bounds[0]) * width)
+    every = RowRange(0, bounds[0], bounds[segments] - bounds[0], order, False)
     queue = scratch(_QUEUE, np.int64)
     waiting = 0
     for flat in range(first, last):
@@ -197,5 +214,5 @@ def reduce_along(
             reduce_range(work, start_of(columns), rows, buffers, room, total)
             put_lane(total, 0, size, advance(start_of(out), flat * size))
         if waiting == WIDTH or (waiting and flat + 1 == last):
-            _reduce_shorts(work, start_of(columns), queue, waiting, order, buffers, room, start_of(out))
+            _reduce_shorts(work, start_of(columns), queue, waiting, every, buffers, room, start_of(out))
             waiting = 0
