@@ -1,5 +1,6 @@
 """`Accumulator`: a fit whose rows arrive in chunks, from any thread or machine."""
 
+import functools
 import os
 import threading
 from collections.abc import Iterable
@@ -16,6 +17,9 @@ from ._compile.pool import thread_count
 from ._math.finish import OK
 from ._math.state import WEIGHT, N, State
 from ._panel.driver import panel_model_of_table
+from ._prepared.cache import PreparedCalls
+from ._prepared.reducers import prepare_reducer
+from ._prepared.signatures import plain_call
 from ._reduce.plain import PLAIN_METADATA, fit_plain
 from ._results.errors import answered
 from ._results.fit import Fit
@@ -32,6 +36,9 @@ from ._types import Axis, ColumnLike, Data, DurationLike, Floats, Integers, NanP
 
 def _as_sum(values: NDArray) -> Any:
     return values if values.ndim else values.item()
+
+
+_prepared = PreparedCalls()
 
 
 @pickles.public
@@ -115,9 +122,18 @@ class Accumulator:
                 if form and form == self._backlog.form:
                     self._backlog, self._merged = self._backlog.deferring(x, y, by), None
                     return self
-        threads = thread_count(threads)
-        source = open_source(Request(x, y, data, by, axis, weights))
-        return self._add(source.reduce(self._options, threads), threads, form)
+        return self._add(self._reduced(Request(x, y, data, by, axis, weights), threads), thread_count(threads), form)
+
+    def _reduced(self, request: Request, threads: int | None) -> StateTable:
+        x, y, data, by, axis, weights, _ = request
+        call = plain_call(x, y, weights, by, data) if self._options.nan_policy != "raise" else None
+        options = (axis, self._options.per)
+        table = call and _prepared.run(call, options)
+        if not table:
+            table = open_source(request).reduce(self._options, thread_count(threads))
+            if call:
+                _prepared.offer(call, options, functools.partial(prepare_reducer, axis, table))
+        return table
 
     def _add(self, table: StateTable, threads: int, form: Any = None) -> Self:
         with self._lock:

@@ -1,5 +1,6 @@
 """`fit`: the main way in, and its steps, which the command line takes too."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,7 +8,9 @@ from ._columns.options import Options
 from ._columns.request import Request, weights_or_counts
 from ._compile.pool import thread_count
 from ._panel.driver import Panel, panel_model
-from ._reduce.plain import PLAIN_METADATA, fit_columns, fit_plain
+from ._prepared.cache import PreparedCalls
+from ._prepared.fits import fit_arrays, prepare_fit
+from ._prepared.signatures import plain_call
 from ._results.absorbed_errors import with_absorbed_errors
 from ._results.errors import answered
 from ._results.fit import Fit
@@ -19,7 +22,7 @@ from ._states.model import Model
 from ._types import Axis, ColumnLike, CovType, Data, DurationLike, NanPolicy
 from ._wording import option
 
-_new = object.__new__
+_prepared = PreparedCalls()
 
 
 def fit(
@@ -97,17 +100,25 @@ def fit(
     >>> fastols.fit("price", "units", data=sales, by="store").slope
     array([-2., -3.])
     """
-    one_line = by is None and axis is None and per is None and lags is None and progress is None
     ordinary = counts is None and absorb is None and cluster is None
-    if one_line and ordinary and intercept is True and nan_policy == "omit" and cov_type == "classical":
-        small = _fit_small(x, y, data, weights, threads)
-        if small is not None:
-            return small
+    one_fit = ordinary and data is by is axis is per is lags is progress is None
+    if one_fit and intercept is True and nan_policy == "omit" and cov_type == "classical":
+        result = fit_arrays(x, y, weights) if threads is None or thread_count(threads) else None
+        if result is not None:
+            return result
+    call = plain_call(x, y, weights, by, data) if ordinary else None
+    options = (axis, intercept, per, nan_policy, cov_type, lags, threads)
+    if call and (result := _prepared.run(call, options)) is not None:
+        return result
+
     plan = Plan(Options.checked(intercept, per, nan_policy), Robust.checked(cov_type, lags), thread_count(threads))
     request = Request(x, y, data, by, axis, weights)
     if not ordinary:
         plan, request = plan.extended(request, counts, absorb, cluster)
-    return fit_source(open_source(request, progress), plan)
+    result = fit_source(open_source(request, progress), plan)
+    if call:
+        _prepared.offer(call, options, functools.partial(prepare_fit, axis, result._model, plan.robust))
+    return result
 
 
 class Plan(NamedTuple):
@@ -145,21 +156,3 @@ def fit_source(source: Source, plan: Plan, answer: Callable[[Model, Source], Fit
         return result
     second_pass = with_absorbed_errors if model.absorbed else with_robust_errors
     return Fit(second_pass(model, plan.robust, source, plan.threads))
-
-
-def _fit_small(x: ColumnLike, y: ColumnLike, data: Data, weights: ColumnLike, threads: int | None) -> Fit | None:
-    """The fast path for one line through plain columns. None leaves the call, and any error, to the general steps."""
-    if threads is not None:
-        thread_count(threads)
-    answer = data is None and fit_plain(x, y, weights)
-    metadata = PLAIN_METADATA[weights is not None]
-    if not answer and weights is None:
-        answer, metadata = fit_columns(x, y, data)
-    if not answer or answer[0][0]:
-        return None
-    # Building a Model would take longer than the fit, so `Fit._model` does that if it is ever asked.
-    result = _new(Fit)
-    known = result.__dict__
-    (_, known["slope"], known["intercept"], known["r2"]), state = answer
-    known["_plain"] = state, metadata
-    return result

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from fastols._compile import pool
 from fastols._compile.cache import KernelCache
+from fastols._prepared import signatures
 from fastols._reduce import plain
 
 settings.register_profile(
@@ -28,6 +29,7 @@ def eager_threads(monkeypatch):
     """Share even small inputs among threads."""
     monkeypatch.setattr(pool, "SHARE_FROM", 2)
     monkeypatch.setattr(plain, "MOST_ROWS", -1)
+    monkeypatch.setattr(signatures, "MOST_VALUES", -1)
 
 
 @pytest.fixture(scope="session", autouse=True)

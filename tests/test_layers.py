@@ -11,7 +11,7 @@ PACKAGE = Path(fastols.__file__).parent
 LAYERS = [
     "_types", "_old_pickles", "_forks", "_extras", "_wording", "_atomic", "_compile", "_math",
     "_columns", "_keys", "_states", "_reduce", "_sources",
-    "_robust", "_panel", "_storage", "_results", "_windows", "_online",
+    "_robust", "_panel", "_storage", "_results", "_prepared", "_windows", "_online",
 ]  # fmt: skip
 MODULES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
 

@@ -3,16 +3,21 @@
 import functools
 from fractions import Fraction
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._compile.arrays import address_of
 from .._compile.decorators import callback
 from .._compile.structs import pack
 from . import readers
-from .column import Column, Items
-from .reading import ColumnStruct, Dimension, ItemsStruct
+from .column import Column, Items, Reader
+from .reading import COLUMN_WORDS, ColumnStruct, Dimension, ItemsStruct
 
 _IN_PLACE = (readers.gather_items, readers.gather_wide)
 _NO_ITEMS = ItemsStruct()
 _NO_COLUMN = ColumnStruct()
+_NO_WORDS = pack([_NO_COLUMN])[0]
+_ADDRESS = ItemsStruct._fields.index("address")  # `values` opens a ColumnStruct.
 
 
 @functools.cache
@@ -62,6 +67,15 @@ def column_struct(column: Column | None, owners: list[object]) -> ColumnStruct:
     )
 
 
+@functools.lru_cache(256)
+def _words_of_kind(
+    dtype: np.dtype, convert: Reader | None, factor: Fraction | int, null: int, stride: int, size: int, gather: Reader
+) -> NDArray:
+    """Most columns are one run of items with no mask, and then differ only in their address."""
+    column = Column((0,), dtype, Items(0, (stride,), size, gather, None), convert, factor, null=null)
+    return pack([column_struct(column, [])])[0]
+
+
 class Described:
     """`words` has a `ColumnStruct` for each column.
 
@@ -70,7 +84,25 @@ class Described:
 
     def __init__(self, *columns: Column | None) -> None:
         self._owners: list[object] = []
-        self.words = pack([column_struct(column, self._owners) for column in columns])
+        self.words = np.empty((len(columns), COLUMN_WORDS), np.int64)
+        for position, column in enumerate(columns):
+            if column is None:
+                self.words[position] = _NO_WORDS
+            elif column.mask or column.values.pieces is not None or len(column.shape) > 1:
+                self.words[position] = pack([column_struct(column, self._owners)])
+            else:
+                self._owners.append(column)
+                values = column.values
+                self.words[position] = _words_of_kind(
+                    column.dtype,
+                    column.convert,
+                    column.factor,
+                    column.null,
+                    values.strides[0],
+                    values.size,
+                    values.gather,
+                )
+                self.words[position, _ADDRESS] = values.address
 
     def keep(self, owner: object) -> None:
         self._owners.append(owner)

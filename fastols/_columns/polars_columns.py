@@ -26,11 +26,18 @@ def _category(categories: Any, code: int) -> str | None:
         return None
 
 
-def from_polars(series: Any) -> Values:
-    polars = sys.modules["polars"]
+def large_enum(series: Any) -> Labels | None:
+    """The categories, if the series is of one of the large Enums that are kept."""
     for model, dictionary in tuple(_large_enums):
         if series.clear().equals(model, check_dtypes=True):
-            return declared(read_arrow(series.to_physical()), dictionary)
+            return dictionary
+    return None
+
+
+def from_polars(series: Any) -> Values:
+    polars = sys.modules["polars"]
+    if dictionary := large_enum(series):
+        return declared(read_arrow(series.to_physical()), dictionary)
     dtype = series.dtype
     if isinstance(dtype, polars.Enum):
         dictionary = in_own_order(typed(dtype.categories.to_list()))

@@ -51,6 +51,14 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
+def bound(function: Any, *arguments: Any) -> functools.partial:
+    """A kernel with its arguments, to be called again and again without Numba working out their types each time.
+
+    Its `func` takes other arguments too. Nothing checks that they have the same types.
+    """
+    return functools.partial(function.compile(tuple(map(numba.typeof, arguments))), *arguments)
+
+
 class _HelperLibrary(JITCodeLibrary):
     """Holds a helper's IR for its callers. Numba would optimise it and emit it again at each level of nesting."""
 

@@ -7,7 +7,6 @@ from numpy import ndarray
 
 from .._columns.column import array_column
 from .._columns.described import Described
-from .._columns.plain import plain_pair
 from .._compile.arrays import address_of
 from .._states.metadata import Metadata
 from .arrays import fit_arrays
@@ -44,9 +43,3 @@ def fit_plain(x: Any, y: Any, weights: Any) -> tuple | None:
     if length != len(y) or length > MOST_ROWS or not x_type or not y_type:
         return None
     return fit_arrays(id(x), x_type, id(y), y_type, id(weights), w_type, length)
-
-
-def fit_columns(x: Any, y: Any, data: Any) -> tuple[tuple | None, Metadata]:
-    """`fit_plain` of lists, or of the columns of a table or a dataframe library; and what its answer means."""
-    pair = plain_pair(x, y, data, MOST_ROWS)
-    return (fit_plain(pair[0], pair[1], None), Metadata(names=pair[2])) if pair else (None, PLAIN_METADATA[False])

@@ -1,5 +1,6 @@
 """Results as a dataframe of the caller's library, through narwhals."""
 
+import functools
 import importlib.util
 import math
 from typing import Any
@@ -110,19 +111,45 @@ def backend_name(backend: Any) -> str:
 
 def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any, copy: bool = True) -> Any:
     """Polars and Arrow share the fields' memory. pandas frames can be changed, so by default they copy it."""
-    import narwhals as nw
-
     backend = backend_name(backend)
     library = require(backend, f"to_frame(backend={backend!r})")
-    columns = {name: _key_series(nw, name, labels, backend).to_native() for name, labels in keys.items()}
-    columns |= {name: values.reshape(-1) for name, values in fields.items()}
+    columns = {name: _key_column(name, labels, backend) for name, labels in keys.items()}
+    for name, values in fields.items():
+        columns[name] = values.flatten() if copy and backend == "pandas" else values.reshape(-1)
     if "status" in fields:
-        names = nw.new_series("status", list(STATUSES), backend=backend).to_native()
-        codes = columns["status"]
-        columns["status"] = names.gather(codes) if backend == "polars" else getattr(names, "array", names).take(codes)
-    if backend == "pandas":
-        return library.DataFrame(columns, copy=copy)
-    return _with_nulls(library, columns)
+        names, codes = _statuses(backend), columns["status"]
+        columns["status"] = names.gather(codes) if backend == "polars" else names.take(codes)
+    return _pandas_frame(library, columns) if backend == "pandas" else _with_nulls(library, columns)
+
+
+@functools.cache
+def _statuses(backend: str) -> Any:
+    names = require("narwhals", "to_frame()").new_series("status", list(STATUSES), backend=backend).to_native()
+    return getattr(names, "array", names)
+
+
+def _key_column(name: str, labels: Labels, backend: str) -> Any:
+    if labels.values.dtype.kind in "iub" and labels.missing is None:  # Every library takes these as they are.
+        return labels.values.copy()
+    return _key_series(require("narwhals", "to_frame()"), name, labels, backend).to_native()
+
+
+@functools.lru_cache(64)
+def _column_index(names: tuple[str, ...]) -> Any:
+    return require("pandas", "to_frame()").Index(names)
+
+
+def _pandas_frame(pandas: Any, columns: dict[str, Any]) -> Any:
+    """It takes the columns over. pandas 3 can be handed blocks, which for a few fits is ten times as fast."""
+    if not columns or pandas.__version__.startswith("2."):
+        return pandas.DataFrame(columns, copy=False)
+    blocks = []
+    for position, column in zip(np.arange(len(columns))[:, None], columns.values()):
+        if isinstance(column, pandas.Series):
+            column = column.to_numpy(copy=True) if isinstance(column.dtype, np.dtype) else column.array
+        blocks.append((column[None] if isinstance(column, np.ndarray) else column, position))
+    create = require("pandas.api.internals", "to_frame()").create_dataframe_from_blocks
+    return create(blocks, pandas.RangeIndex(len(column)), _column_index(tuple(columns)).view())
 
 
 def wide_frame(field: str, values: NDArray, index: Any, columns: Any, backend: Any) -> Any:

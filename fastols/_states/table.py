@@ -78,8 +78,8 @@ def combine(parts: Sequence[StateTable], threads: int = 1) -> StateTable:
     for part in parts:
         metadata = joined(metadata, part.metadata)
     states = [_recoded(part, metadata) for part in parts]
-    if not metadata.key_families:
-        return StateTable(merge_first_axis(np.array(states), threads, metadata.state_kind), (), metadata)
+    if not metadata.key_families or (len(parts) > 1 and all(part.keys is parts[0].keys for part in parts)):
+        return StateTable(merge_first_axis(np.array(states), threads, metadata.state_kind), parts[0].keys, metadata)
     grouping = group_labels([part.keys for part in parts], threads)
     order, bounds, used = grouping.sort()
     merged = merge_by(np.concatenate(states), order, bounds, threads, metadata.state_kind)

@@ -52,7 +52,8 @@ def _rolling() -> None:
 
 
 def _rolling_shortcuts() -> None:
-    fastols.rolling(_X, _Y, 30)
+    for _ in range(3):  # The third of like calls is prepared.
+        fastols.rolling(_X, _Y, 30)
     fastols.rolling(_X, _Y, 5000)
     fastols.rolling(None, _Y, 30)
 
@@ -85,7 +86,8 @@ def _groups() -> None:
 
 
 def _series() -> None:
-    fastols.fit(None, _SERIES, axis=0)
+    for _ in range(3):
+        fastols.fit(None, _SERIES, axis=0)
     fastols.fit(None, _SERIES.T.copy(), axis=1)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import ndarray
 from numpy.typing import NDArray
 
 from .._columns.column import Column
@@ -14,18 +13,19 @@ from .._columns.options import Options
 from .._columns.request import Request, Selection, select
 from .._compile.pool import thread_count
 from .._math.finish import STATISTICS
+from .._prepared.cache import Prepared, PreparedCalls
+from .._prepared.signatures import Arrays, plain_call
 from .._reduce.rows import Rows, prepare
 from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names, for_each_slope
 from .._results.student import f_pvalue, two_sided_p
-from .._states.metadata import Metadata
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
 from . import small
 from .definitions import Definition, clock_of, decaying, growing, sliding
-from .moving import RowWindow, moving_statistics, needs_tree, new_job, row_slide
+from .moving import RowWindow, TimeWindow, moving_statistics, needs_tree, new_job, row_slide
 from .window_fits import WINDOW_FIELDS, WindowFits
 
 _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
-_PLAIN = Metadata()
+_prepared = PreparedCalls()
 _TESTS = P_VALUES | {"f_pvalue": "f"}
 _FINISHED_IN_PYTHON = {*_TESTS, *INTEGER_FIELDS}
 
@@ -245,58 +245,53 @@ def _fields(names: tuple[str, ...], results: Any, slopes: int, threads: int) -> 
     return fields
 
 
-class _SmallCall(NamedTuple):
-    """All that calls with the same options share, on plain arrays of one length and type."""
-
-    names: tuple[str, ...]
-    options: Options
-    new_job: Callable[[], small.SmallJob]
-    idle_jobs: list[small.SmallJob]
-
-
-@functools.lru_cache(64, typed=True)
-def _small_call(
-    length: int, x_type: Any, y_type: Any, intercept: Any, threads: Any, stats: Any, define: Any, *arguments: Any
-) -> _SmallCall | None:
-    definition = define(*arguments)
-    window = definition.window
-    names = _wanted(stats, definition)
-    options = Options.checked(intercept, None, "omit")
-    thread_count(threads)
-    if definition.option or y_type.kind not in "iuf" or (x_type is not None and x_type.kind not in "iuf"):
+def _prepare(definition: Definition, fits: WindowFits, arrays: Arrays) -> Prepared | None:
+    """For calls like the one that gave `fits`, if they are of a kind that can be prepared."""
+    x, y, _, _ = arrays
+    length, window = len(y), definition.window
+    if not 0 < length <= small.MOST_ROWS or any(
+        a.ndim != 1 or a.dtype.kind not in "iuf" for a in (x, y) if a is not None
+    ):
+        return None
+    if definition.option or isinstance(window, TimeWindow):
         return None
     if isinstance(window, RowWindow) and needs_tree(row_slide(window, length), length):
         return None
+    names, metadata, options = fits.stats, fits._metadata, fits._options
     wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
-    job = new_job(length, window, wanted, options.intercept, definition.min_periods)
-    return _SmallCall(names, options, functools.partial(small.SmallJob, job, x_type, y_type, window, wanted), [])
+    plan = new_job(length, window, wanted, options.intercept, definition.min_periods)
+    job = small.SmallJob(plan, None if x is None else x.dtype, y.dtype, window, wanted)
+
+    def prepared(arrays: Arrays, index: Any) -> WindowFits | None:
+        x, y, _, _ = arrays
+        if x is not None and len(x) != length:
+            return None
+        labels = {} if index is None else {0: index}
+        return WindowFits(_fields(names, job.answer(x, y), 1, 1), metadata, options, 0, labels)
+
+    return prepared
 
 
 def _move(x: Any, y: Any, on: Any, common: tuple, define: Callable[..., Definition], *arguments: Any) -> WindowFits:
     """`common` holds the fields of `_Common`. The window is define(*arguments)."""
     data, by, axis, weights, intercept, per, threads, stats = common
-    plain = type(y) is ndarray and y.ndim == 1 and (x is None or (type(x) is ndarray and x.shape == y.shape))
-    if plain and 0 < len(y) <= small.MOST_ROWS and data is by is axis is weights is per is on is None:
-        stats_key = tuple(stats) if type(stats) is list else stats
-        try:
-            call = _small_call(
-                len(y), x if x is None else x.dtype, y.dtype, intercept, threads, stats_key, define, *arguments
-            )
-        except TypeError:  # Some option is unhashable, or wrong. The general way words the error.
-            call = None
-        if call:
-            return _move_small(x, y, call)
-    return _move_any(x, y, on, define(*arguments), _Common(*common))
-
-
-def _move_small(x: NDArray | None, y: NDArray, call: _SmallCall) -> WindowFits:
-    try:
-        job = call.idle_jobs.pop()
-    except IndexError:
-        job = call.new_job()
-    results = job.answer(x, y)
-    call.idle_jobs.append(job)
-    return WindowFits(_fields(call.names, results, 1, 1), _PLAIN, call.options, 0, {})
+    call = plain_call(x, y, None, None, data) if by is axis is weights is per is on is None else None
+    if call:
+        options = (
+            call[1][1].shape,
+            intercept,
+            threads,
+            tuple(stats) if type(stats) is list else stats,
+            define,
+            *arguments,
+        )
+        if (fits := _prepared.run(call, options)) is not None:
+            return fits
+    definition = define(*arguments)
+    fits = _move_any(x, y, on, definition, _Common(*common))
+    if call and isinstance(stats, str | list | tuple):
+        _prepared.offer(call, options, functools.partial(_prepare, definition, fits))
+    return fits
 
 
 def _move_any(x: Any, y: Any, on: Any, definition: Definition, common: _Common) -> WindowFits:

@@ -1,4 +1,4 @@
-"""Small calls on plain arrays, where Python's share of the time would outweigh the rows'.
+"""The prepared form of a moving fit; see `_prepared`.
 
 A call like an earlier one takes up that one's job, points it at the new arrays, and runs the same kernels as `moving`.
 """
@@ -24,8 +24,8 @@ from .shortcuts.choice import shortcut_for
 from .shortcuts.rounds import ROUND, batch_count
 from .strips import Job, Output, columns_of
 
-# Up to here, a general kernel is not worth a second thread.
-MOST_ROWS = 1 << 14
+# Up to here, a second thread saves no more than the general path costs. Benchmark: "ewm, 20,000 rows".
+MOST_ROWS = 1 << 16
 _WORK = max(ONE_PREDICTOR_KERNELS.roll_work, ONE_PREDICTOR_KERNELS.decay_work)
 _SPARE_WORK: list[NDArray] = []  # Allocating it anew could cost a page fault for each 4 kB.
 

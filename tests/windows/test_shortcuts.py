@@ -122,6 +122,6 @@ def test_small_calls_give_the_same_bits(call, monkeypatch):
         monkeypatch.setattr(small, "MOST_ROWS", 0)
         expected = call(x, y[::-1], stats=stats)
         monkeypatch.setattr(small, "MOST_ROWS", 5000)
-        fits = call(x, y[::-1], stats=stats)
+        *_, fits = (call(x, y[::-1], stats=stats) for _ in range(4))  # One of the first three prepares it.
         np.testing.assert_equal(fits.to_dict(), expected.to_dict())
         assert fits.to_frame("pandas").equals(expected.to_frame("pandas"))
