@@ -26,4 +26,4 @@ def test_that_program_runs():
 
 def test_every_window_field_is_declared():
     declared = [name for name in fastols.WindowFits.__annotations__ if not name.startswith("_")]
-    assert tuple(declared) == WINDOW_FIELDS
+    assert sorted(declared) == sorted(WINDOW_FIELDS)

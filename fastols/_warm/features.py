@@ -113,7 +113,8 @@ def _one_fit() -> None:
 def _questions() -> None:
     fastols.fit(_X, _Y, absorb=_KEYS, cluster=np.arange(_ROWS)).residuals(_X, _Y, absorb=_KEYS)
     fastols.fit(_X, _Y).influence(_X, _Y)
-    fastols.anova(_KEYS, _Y)
+    fastols.anova(_KEYS, _Y, counts=np.ones(_ROWS))
+    fastols.fit(_X, _Y, intercept=False).anova()
 
 
 def _columns() -> None:
