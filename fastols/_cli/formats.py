@@ -61,7 +61,8 @@ def _inert(cell: Any) -> Any:
 
 def as_csv(fit: Fit) -> Iterator[str]:
     for i, (keys, fields) in enumerate(_columns(fit)):
-        writer = csv.writer(text := io.StringIO())
+        text = io.StringIO()
+        writer = csv.writer(text)
         if i == 0:
             writer.writerow(map(_inert, [*keys, *fields]))
         numbers = ([value if value == value else None for value in column] for column in fields.values())
@@ -69,11 +70,16 @@ def as_csv(fit: Fit) -> Iterator[str]:
         yield text.getvalue()
 
 
+def _finite_or_none(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 def as_json(fit: Fit) -> Iterator[str]:
-    encode, before = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode, "\n"
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    before = "\n"
     yield "["
     for keys, fields in _columns(fit):
-        numbers = ([None if isinstance(v, float) and not math.isfinite(v) else v for v in c] for c in fields.values())
+        numbers = (map(_finite_or_none, column) for column in fields.values())
         names = [*keys, *fields]
         for row in zip(*keys.values(), *numbers):
             yield before + encode(dict(zip(names, row)))

@@ -92,10 +92,13 @@ def side_by_side(parts: Sequence[Stretches]) -> Stretches:
     if len(parts) == 1:
         return parts[0]
     sizes = np.concatenate([[0], *(np.diff(part.bounds) for part in parts)])
-    arrays = {
-        name: np.concatenate([getattr(part, name) for part in parts]) for name in ("fits", "totals", "sums", "edges")
-    }
-    return parts[0]._replace(bounds=sizes.cumsum(), **arrays)
+    return parts[0]._replace(
+        fits=np.concatenate([part.fits for part in parts]),
+        totals=np.concatenate([part.totals for part in parts]),
+        sums=np.concatenate([part.sums for part in parts]),
+        bounds=sizes.cumsum(),
+        edges=np.concatenate([part.edges for part in parts]),
+    )
 
 
 def joined(*parts: Stretches) -> Stretches:

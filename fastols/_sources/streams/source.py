@@ -4,10 +4,8 @@ import collections
 import contextlib
 import functools
 import importlib.util
-import itertools
 import sys
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,9 +25,9 @@ from .batches import Batch, Chunk, Feed, ReadAgain, Wanted, naming
 from .duckdb_rows import interruptible
 from .feeds import open_stream
 from .gathering import Gathering, compacted, rows_worth_gathering
-from .workers import Workers, awaited, delaying_exit, stop_if_exiting
+from .pipeline import in_order
+from .workers import delaying_exit, stop_if_exiting
 
-BYTES_IN_FLIGHT = 200 << 20  # This, and not the threads, bounds the batches that are in memory at once.
 _QUIET_SECONDS = 1.0  # By default, only longer work shows a bar.
 
 
@@ -61,38 +59,13 @@ class _Waiting(NamedTuple):
 
 def _reduced(chunk: Chunk, options: Options, threads: int) -> _Reduced:
     source = _ChunkInMemory(chunk)
-    with naming(chunk.files):
-        table = source.reduce(options, threads)
+    table = source.reduce(options, threads)
     assert source.rows is not None
     places = first_places(source.rows, table, options)
-    faults = {fault: functools.partial(chunk.place, place[0]) for fault, place in places.items()}
-    return _Reduced(table, chunk.files, chunk.series.start if chunk.series else 0, faults)  # type: ignore[arg-type]
-
-
-def _in_order(
-    work: Callable[[Batch, int], Result], batches: Iterator[Batch], threads: int
-) -> Generator[tuple[float, Result], None, None]:
-    """Each batch's `done` and work(batch, threads). Only the caller's thread pulls `batches`, as streams may demand."""
-    ahead = collections.deque(itertools.islice(batches, 2 if threads > 1 else 0))
-    alone = len(ahead) < 2
-    batches = itertools.chain((ahead.popleft() for _ in range(len(ahead))), batches)
-    if alone:
-        yield from ((batch.done, work(batch, threads)) for batch in batches)
-        return
-    running: collections.deque[tuple[Future, int, float]] = collections.deque()
-    with Workers(threads) as workers:
-        for batch in batches:
-            room = max(BYTES_IN_FLIGHT // max(batch.size, 1), 2)
-            share = max(threads // room, 1)  # Threads that get no batch of their own help within the others.
-            running.append((workers.submit(functools.partial(work, batch, share)), batch.size, batch.done))
-            while running and (running[0][0].done() or _is_full(running, threads)):
-                yield running[0][2], awaited(running.popleft()[0])
-        while running:
-            yield running[0][2], awaited(running.popleft()[0])
-
-
-def _is_full(running: collections.deque[tuple[Future, int, float]], threads: int) -> bool:
-    return len(running) > threads + 1 or (len(running) > 2 and sum(size for _, size, _ in running) > BYTES_IN_FLIGHT)
+    faults: dict[int, Callable[[], str]] = {
+        fault: functools.partial(chunk.place, place[0]) for fault, place in places.items()
+    }
+    return _Reduced(table, chunk.files, chunk.series.start if chunk.series else 0, faults)
 
 
 def _side_by_side(tables: list[StateTable]) -> StateTable:
@@ -168,7 +141,7 @@ class StreamSource(Source):
             interruptible(),
             self._bar() as bar,
             contextlib.closing(self.feed.batches(threads)) as batches,  # type: ignore[type-var]
-            contextlib.closing(_in_order(work_on_batch, batches, threads)) as outcomes,
+            contextlib.closing(in_order(work_on_batch, batches, threads)) as outcomes,
         ):
             yield results()
 
@@ -177,9 +150,12 @@ class StreamSource(Source):
             rows_wanted = rows_worth_gathering(chunk)
             return _Waiting(compacted(chunk), rows_wanted) if rows_wanted else _reduced(chunk, options, threads)
 
+        def reduce_gathered(chunk: Chunk) -> _Reduced:
+            with naming(chunk.files):
+                return _reduced(chunk, options, threads)
+
         def parts(results: Iterator[_Reduced | _Waiting]) -> Iterator[_Reduced]:
             gathering = Gathering()
-            reduce_gathered = functools.partial(_reduced, options=options, threads=threads)
             for result in results:
                 if isinstance(result, _Waiting):
                     yield from map(reduce_gathered, gathering.add(*result))

@@ -83,6 +83,9 @@ SAME = {
     "lines of spaces": CLEAN.replace("\nNA", "\n  \n\t\r\nNA") + " ",
     "empty lines first": "\n\n" + CLEAN,
     "titles": 'x against y\n"A title\non two lines",,\n# 5" pipes, "quoted" words\n\n' + CLEAN,
+    "titles with stray quotes": '"Sales\n# of "big\n' + CLEAN.replace("Zoë", '"Zoë"'),
+    "a title with a quote that never closes": '"Sales\n' + CLEAN,
+    "codes of types": under_header("5s,15n,20n"),
     "a comment that names the columns": "# k,x,y,z\n" + CLEAN,
     "separator line": "sep=:\n" + CLEAN.replace(",", ":"),
     "units": under_header("-,m,1/s"),
@@ -104,6 +107,7 @@ SAME = {
 WITH_OPTIONS = {
     "aligned": ("  " + CLEAN.replace(",", "  \t ").replace("\n", " \n   "), {"separator": "space"}),
     "aligned notes": (CLEAN.replace(",", "   ").replace("\n", '  "a  b\n c"\n'), {"separator": "space"}),
+    "aligned under a title that names the columns": ("y x k\n" + CLEAN.replace(",", " "), {"separator": "space"}),
     "aligned under a comment": ("# " + CLEAN.replace(",", "  "), {"separator": "space"}),
     "separator outside ASCII": (CLEAN.replace(",", "¦"), {"separator": "¦"}),
     "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
@@ -170,7 +174,7 @@ REFUSED = {
 def test_refused(content, words, fit_text):
     with pytest.raises(ValueError, match=words) as error:
         fit_text(content, by="k" if content[:2] in ("k,", b"k,") else None)
-    assert "a.csv" in str(error.value)
+    assert "a.csv" in str(error.value) and "a.csv: /" not in str(error.value)
 
 
 def days(*dates):
@@ -326,6 +330,7 @@ BIG = 1_700_000_000_000_000_000
         [BIG + 3 * i for i in range(50)],
         [-BIG - i for i in range(50)],
         [10 * BIG + i for i in range(50)],
+        [10**25 + i for i in range(50)],
         [*(BIG + i for i in range(50)), f"{BIG}.5", f"+{BIG + 7}"],
         [*range(3000), "0.5", "1.200"],
         ["1.200", "1.300", "2.500"],
@@ -397,6 +402,10 @@ def test_decimal_mark(mark, ys, fit_text):
     assert_exact(fit, range(4), [1200, -3.5, 1000.25, 7], tolerance=MANY_FITS)
     with pytest.raises(ValueError, match="not a number with the decimal mark"):
         fit_text(lines(range(3), ["1", "1.5", "1,5"], ";"), decimal=mark)
+
+
+def test_a_column_under_two_names(fit_text):
+    assert fit_text("x,y\n1.5,2\n1.5,3\n", by="X").keys.tolist() == ["1.5"]
 
 
 def test_two_levels(fit_text):

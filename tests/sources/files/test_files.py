@@ -19,7 +19,7 @@ from fastols._columns.options import Options
 from fastols._columns.request import Request
 from fastols._math.state import N
 from fastols._sources.files import feed, parquet
-from fastols._sources.streams import batches, gathering, source
+from fastols._sources.streams import batches, gathering, pipeline, source
 from tests.reference import MANY_FITS, assert_exact
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -383,7 +383,7 @@ def test_small_files_are_bundled_and_still_named(tmp_path, monkeypatch):
 def test_every_thread_decodes_while_memory_allows():
     together = threading.Barrier(12, timeout=60)
     tasks = (batches.Batch(list, 1 << 20) for _ in range(24))
-    arrivals = [arrival for _, arrival in source._in_order(lambda batch, threads: together.wait(), tasks, 12)]
+    arrivals = [arrival for _, arrival in pipeline.in_order(lambda batch, threads: together.wait(), tasks, 12)]
     assert sorted(arrivals) == sorted([*range(12)] * 2)
 
 

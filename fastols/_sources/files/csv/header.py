@@ -1,5 +1,6 @@
 """Finding a file's header among titles and comments, its separator, and the first row of data under it."""
 
+import contextlib
 import functools
 import itertools
 import re
@@ -25,10 +26,14 @@ _MOST_UNIT_ROWS = 20
 _FEW_UNIT_ROWS = 3  # More rows of words than this, with no data below, are the data.
 _SAMPLE_ROWS = 100
 
-# A row, whatever its separator. Line breaks within quotes don't end it.
-_ROW = re.compile(rb'((?:[^"\r\n]++|(?<![^,;\t| \x1f\r\n])(?:"[^"]*+(?:"|\Z))++|")*+)(\r\n?|\n|\Z)')
+# A row, whatever its separator. Line breaks within a quoted cell don't end it, but titles may have stray quotes.
+_EDGE = rb",;\t| \x1f\r\n"
+_QUOTED = rb'(?<![^%s])(?:"[^"]*+")++(?![^%s])' % (_EDGE, _EDGE)
+_STILL_OPEN = rb'(?<![^%s])(?:"[^"]*+")*+"[^"]*+\Z' % _EDGE
+_ROW = re.compile(rb'(# [^\r\n]*+|(?:[^"\r\n]++|%s|")*+)(?:\r\n?|\n|\Z)' % _QUOTED)
+_ROW_OF_A_PART = re.compile(rb'(# [^\r\n]*+|(?:[^"\r\n]++|%s|%s|")*+)(?:\r\n?|\n|\Z)' % (_QUOTED, _STILL_OPEN))
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\w"\x80-\xff])"?[,;\t]*', re.IGNORECASE)
-_BROKEN_VALUE = re.compile(r"[-+−<>~($€£. ]*\d.*|err(or)?|#.+[!?]|\*+|[.?]", re.IGNORECASE)
+_BROKEN_VALUE = re.compile(r"[-+−<>~($€£. ]*\d[\W\d_e]*|err(or)?|#.+[!?]|\*+|[.?]", re.IGNORECASE)
 _SHIFTED_ROW = re.compile(rb'(?<![\d.])\d{1,3},\d{3}(?!\d)|^"\d+"')  # An unquoted 1,200, or one of R's row names.
 
 
@@ -48,13 +53,9 @@ def read_header(reader: Reader, wanted: Wanted, optional: set[str], options: Csv
     text = b""
     while True:
         text = reader.extended(text, max(_HEAD_BYTES, 3 * len(text)))
-        head = _Head(text, reader.ended, wanted, optional, options)
-        try:
+        head = _Head(text, reader.ended or len(text) > LONGEST_ROW, wanted, optional, options)
+        with contextlib.suppress(_CutShort):
             header, start = head.header_and_start()
-        except _CutShort:
-            if len(text) > LONGEST_ROW:
-                raise head.no_header() from None
-        else:
             return header, text[start:], start
 
 
@@ -91,7 +92,7 @@ class _Head:
     def _rows(self, start: int) -> Iterator[tuple[bytes, int]]:
         """Each row from `start` on, and where the next one starts."""
         text = self._text[self._start :] if self._start else self._text  # So that a quote can open the first cell.
-        for row in _ROW.finditer(text, max(start - self._start, 0)):
+        for row in (_ROW if self._is_whole else _ROW_OF_A_PART).finditer(text, max(start - self._start, 0)):
             if row.end() == len(text) and not self._is_whole:
                 raise _CutShort
             if row[0]:
@@ -114,7 +115,7 @@ class _Head:
 
     def header_and_start(self) -> tuple[Header, int]:
         """The header, and where the data starts."""
-        skipped = self._options.skip_rows
+        skipped = min(self._options.skip_rows, len(self._text))
         in_comment = None
         for row, end in itertools.islice(self._rows(0), skipped, skipped + _MOST_TITLE_ROWS):
             if not self._options.separator and (declared := _SEPARATOR_LINE.fullmatch(row)):
@@ -127,7 +128,7 @@ class _Head:
                 break
         if in_comment:
             return self._with_data(*in_comment)
-        raise self.no_header()
+        raise self._no_header()
 
     def _filled_rows(self, dialect: Dialect, start: int) -> Iterator[tuple[bytes, int]]:
         return ((row, end) for row, end in self._rows(start) if not dialect.is_blank(row))
@@ -140,6 +141,8 @@ class _Head:
             cells = dialect.cells(row)
             if self._value_columns(header, cells):
                 break
+            if (lower := self._as_header(row, dialect.separator)) and lower != header:
+                return self._with_data(lower, end, row)  # The row above was a title that names the columns.
             above.append((cells, end))
         else:
             if len(above) > _FEW_UNIT_ROWS:
@@ -180,9 +183,8 @@ class _Head:
         rows = itertools.islice(self._filled_rows(dialect, start), _SAMPLE_ROWS)
         return all(_SHIFTED_ROW.search(row) for row, _ in rows)
 
-    def no_header(self) -> ValueError:
+    def _no_header(self) -> ValueError:
         """Why no row holds the columns."""
-        self._is_whole = True
         rows = [row for row, _ in itertools.islice(self._rows(0), _MOST_TITLE_ROWS)]
         skipped = self._options.skip_rows
         if not any(row.strip() for row in rows):

@@ -21,7 +21,7 @@ _LEAD = r"[1-9]\d{0,2}"
 _GAPPED = rf"{_LEAD}(?:[{_GAPS}]\d{{3}})+"
 _EXPONENT = r"e[-+]?\d+"
 _SHORT = rf"[-+]?(?:\d{{1,15}}(?:\.\d*)?|\.\d+)(?:{_EXPONENT})?"
-_LONG = r"^[-+]?[0-9]{16,20}(\.[0-9]*)?$"
+_LONG = r"^[-+]?[0-9]{16,31}(\.[0-9]*)?$"
 
 
 def _with_decimal_mark(mark: str) -> str:

@@ -11,7 +11,7 @@ from ...streams.batches import naming
 from .cells import MISSING
 from .dialect import SPACE, Text, count_lines
 from .header import Header
-from .numbers import are_exact
+from .numbers import are_exact, spells_number
 from .text import Block, CsvText, shown
 
 _MISSING_DECIMALS = [*MISSING, *map(str.upper, MISSING)]
@@ -27,11 +27,13 @@ class Rows(NamedTuple):
 
 
 def first_row(rows: Rows) -> dict[str, str]:
-    """The wanted cells of the block's first row, if it has one."""
+    """The wanted cells of the block's first row, if it has one, and if no column is wanted under two names."""
+    positions = rows.header.positions
     for start, row in itertools.islice(rows.header.dialect.rows(rows.block.buffer), 1):
         cells = rows.header.dialect.cells(row)
-        if start < rows.block.length and len(cells) >= rows.header.width:
-            return {name: cells[position] for name, position in rows.header.positions.items()}
+        is_sound = start < rows.block.length and len(cells) >= rows.header.width
+        if is_sound and len(set(positions.values())) == len(positions):
+            return {name: cells[position] for name, position in positions.items()}
     return {}
 
 
@@ -144,9 +146,10 @@ def _uneven_row(source: CsvText, header: Header, block: Block) -> ValueError:
         else:
             fault = "has one cell fewer than the first row, which has more cells than the header"
         hint = ""
+        lines_left = count_lines(block.text[start:])
         if len(cells) == header.width + 1 and row.startswith(b'"'):
             hint = ". If its first cell is one of R's row names, the header needs a cell for them"
-        elif block.is_last and (lines := count_lines(block.text[start:])) <= _MOST_FOOTER_LINES:
-            hint = f". If it starts a footer, pass {source.footer_option(lines)}" * (len(cells) < header.width)
+        elif block.is_last and lines_left <= _MOST_FOOTER_LINES and not spells_number(cells[0]):
+            hint = f". If it starts a footer, pass {source.footer_option(lines_left)}"
         return ValueError(f"line {source.line_at(block.offset + start)} {fault}: {shown(row)}{hint}")
     return ValueError(f"cannot read the rows from line {source.line_at(block.offset)} on as CSV")
