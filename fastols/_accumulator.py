@@ -15,7 +15,7 @@ from ._columns.request import Request, weights_or_counts
 from ._columns.tables import is_frame
 from ._compile.pool import thread_count
 from ._math.finish import OK
-from ._math.state import WEIGHT, N, State
+from ._math.state import WEIGHT, N
 from ._panel.driver import panel_model_of_table
 from ._prepared.cache import PreparedCalls
 from ._prepared.reducers import prepare_reducer
@@ -23,7 +23,7 @@ from ._prepared.signatures import plain_call
 from ._reduce.plain import PLAIN_METADATA, fit_plain
 from ._results.errors import answered
 from ._results.fit import Fit
-from ._sources.backlog import Backlog, plain_form
+from ._sources.backlog import Backlog, Form, plain_form
 from ._sources.dispatch import open_source
 from ._sources.moments import table_from_moments
 from ._states.model import Model
@@ -105,24 +105,34 @@ class Accumulator:
             threads = thread_count(threads)
             source = open_source(Request(x, y, data, by, axis, weights_or_counts(weights, counts)))
             return self._add(source.reduce(self._options._replace(counted=True), threads), threads)
-        if data is None and by is None and axis is None and threads is None and not self._options.per:
-            answer = fit_plain(x, y, weights)
-            if answer and answer[0][0] == OK and (self._options.nan_policy != "raise" or not State(*answer[1]).missing):
-                return self._add(StateTable(np.array(answer[1]), (), PLAIN_METADATA[weights is not None]), 1)
+        if threads is not None:
+            thread_count(threads)
         form = None
-        if (
-            data is None
-            and axis is None
-            and weights is None
-            and threads is None
-            and self._options.nan_policy != "raise"
-        ):
-            with self._lock:
-                form = plain_form(x, y, by)
-                if form and form == self._backlog.form:
-                    self._backlog, self._merged = self._backlog.deferring(x, y, by), None
-                    return self
+        if data is None and axis is None and self._options.nan_policy != "raise":
+            if by is None and not self._options.per and self._add_line(x, y, weights):
+                return self
+            form = plain_form(x, y, by) if weights is None else None
+            if form and self._defer(form, (x.copy(), y.copy(), by.copy()), len(x)):
+                return self
         return self._add(self._reduced(Request(x, y, data, by, axis, weights), threads), thread_count(threads), form)
+
+    def _add_line(self, x: Any, y: Any, weights: Any) -> bool:
+        """Add a small ungrouped chunk of plain arrays, if that is what it is and it has an answer of its own."""
+        answer = fit_plain(x, y, weights)
+        if not answer or answer[0][0] != OK:
+            return False
+        state, metadata = answer[1], PLAIN_METADATA[weights is not None]
+        if not self._defer(metadata, state, 0):
+            self._add(StateTable(np.array(state), (), metadata), 1, metadata)
+        return True
+
+    def _defer(self, form: Form, chunk: tuple[Any, ...], rows: int) -> bool:
+        with self._lock:
+            if form is not self._backlog.form and form != self._backlog.form:
+                return False
+            self._backlog = self._backlog.deferring(chunk, rows)
+            self._merged = None
+        return True
 
     def _reduced(self, request: Request, threads: int | None) -> StateTable:
         x, y, data, by, axis, weights, _ = request
@@ -135,7 +145,7 @@ class Accumulator:
                 _prepared.offer(call, options, functools.partial(prepare_reducer, axis, table))
         return table
 
-    def _add(self, table: StateTable, threads: int, form: Any = None) -> Self:
+    def _add(self, table: StateTable, threads: int, form: Form | None = None) -> Self:
         with self._lock:
             self._backlog, self._merged = self._backlog.plus(table, threads, form), None
         return self

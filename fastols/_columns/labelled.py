@@ -103,6 +103,14 @@ def _coordinate(array: Any, name: str, fitted: str) -> Coordinate:
     return index_coordinate(variable.dims[0], variable.to_index(), attrs)
 
 
+def check_aligned(columns: list[Any]) -> None:
+    xarray = sys.modules["xarray"]
+    try:
+        xarray.align(*(column for column in columns if isinstance(column, xarray.DataArray)), join="exact", copy=False)
+    except ValueError as error:
+        raise ValueError(f"these xarray inputs have different coordinates; align them first ({error})") from None
+
+
 def strip_labels(columns: list[Any], leading: list[Any], axis: Any) -> tuple[list[Any], int, Dimensions, AxisLabels]:
     """Plain arrays with their dimensions lined up, the fitted axis, and their labels. Arrays stay lazy and uncopied.
 
@@ -110,10 +118,6 @@ def strip_labels(columns: list[Any], leading: list[Any], axis: Any) -> tuple[lis
     """
     xarray = sys.modules["xarray"]
     arrays = [column for column in leading if isinstance(column, xarray.DataArray)]
-    try:
-        xarray.align(*arrays, join="exact", copy=False)
-    except ValueError as error:
-        raise ValueError(f"these xarray inputs have different coordinates; align them first ({error})") from None
     dims = tuple(dict.fromkeys(dim for array in sorted(arrays, key=lambda a: -a.ndim) for dim in array.dims))
     if axis is None and len(dims) != 1:
         raise ValueError(f"one fit takes one dimension; for one fit per slice, pass axis= one of {dims}")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._wording import option
-from .labelled import Dimensions, frame_dimensions, has_dimensions, strip_labels
+from .labelled import Dimensions, check_aligned, frame_dimensions, has_dimensions, strip_labels
 from .libraries import FRAME_LIBRARIES, is_lazy, is_scalar, library_of
 from .pairing import LABELLED_LIBRARIES, AxisLabels, holds_times, is_dask_frame, rank_of, shared_labels
 from .predictors import NamedColumns, Predictors, check_count, is_wide, matrix_columns
@@ -249,13 +249,16 @@ def _units(columns: list[Any]) -> str | None:
     return only if isinstance(only, str) and not others else None
 
 
-def _without_xarray(selection: Selection) -> Selection:
+def _without_xarray(selection: Selection, aligned: bool) -> Selection:
+    """The columns are known to be `aligned` if one xarray object holds them all."""
     columns = columns_of(selection)
     names = selection.names._replace(x_units=_units([selection.x]), y_units=_units(selection.ys))
     if names.predictors:
         names = names._replace(predictor_units=tuple(_units([x]) for x in selection.xs))
     if not has_dimensions(columns):
         return selection._replace(names=names)
+    if not aligned:
+        check_aligned(columns)
     columns, axis, dimensions, labels = strip_labels(columns, [*selection.ys, *columns], selection.axis)
     if selection.x is None and (name := dimensions.axis_coordinate()):
         raise ValueError(
@@ -335,7 +338,9 @@ def select(request: Request, lazy: bool = False, splits: bool = True) -> Selecti
     if is_labelled and not lazy and "dask" in sys.modules:
         selection = _computed(selection)
     if "xarray" in libraries:
-        selection = _without_xarray(selection)
+        arguments = (request.x, request.y, request.by, request.weights, request.on)
+        all_named = all(argument is None or isinstance(argument, str) for argument in arguments)
+        selection = _without_xarray(selection, aligned=all_named and library_of(data) == "xarray")
     axis = selection.axis
     if axis is not None and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
         raise ValueError(f"axis must be an integer, or a dimension's name for xarray input; found {axis!r}")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 from numpy.typing import NDArray
 
 from .._columns.column import Column
@@ -15,12 +14,11 @@ from .._columns.shapes import Layout
 from .._compile import pool
 from .._compile.lanes import WIDTH
 from .._keys.encoding import NOTHING
-from .._reduce import plain
 from .._reduce.rows import placed
 from .._states.model import Model
 from .._states.runs import unpacked
 from . import evaluate
-from .evaluate import Fits, NewRows, Question, evaluate_arrays
+from .evaluate import Fits, NewRows, Question
 
 NO_INTERVAL = np.zeros(0)
 _ROWS_PER_FIT = 16  # Reading one statistic takes as long as fitting this many contiguous rows.
@@ -90,24 +88,3 @@ def at_rows(
         out.fill(np.nan)
     values = (out if across else out.swapaxes(1, 2)).reshape(ends, *layout.shape)
     return values[0] if critical is None else values
-
-
-def evaluate_plain(model: Model, which: int, x: Any, y: Any, critical: NDArray | None) -> Any:
-    """What `at_rows` gives for one fit of numbers, at an array or a float; or None for the general way."""
-    single = type(x) is float and y is None
-    x = np.array([x]) if single else x
-    states, _, metadata = model.table
-    if type(x) is not ndarray or x.ndim != 1 or _ROWS_PER_VALUE * len(x) > plain.MOST_ROWS:
-        return None
-    if states.ndim > 1 or metadata.x_kind != "numbers" or metadata.predictors:
-        return None
-    x_type = plain.TEMPLATES[x.dtype]
-    y_type = plain.TEMPLATES[y.dtype] if type(y) is ndarray and y.shape == x.shape else 0
-    if not x_type or not (y_type or y is None):
-        return None
-    out = np.empty((1 if critical is None else 2, 1, len(x)))
-    question = (which, NO_INTERVAL if critical is None else np.array([critical]), out)
-    evaluate_arrays((id(x), x_type), (id(y), y_type), NOTHING, model.arguments(), question)
-    if critical is None:
-        return out.item() if single else out[0, 0]
-    return tuple(out.ravel().tolist() if single else out[:, 0])

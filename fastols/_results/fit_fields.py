@@ -16,6 +16,7 @@ from .._states.table import StateTable
 from .._types import Floats, Integers, Strings
 from . import frames, xarrays
 from .fields import FIELD_NAMES, Fields
+from .plain_line import PlainLine
 from .several.inference import slope_covariances
 
 Value = TypeVar("Value")
@@ -131,6 +132,10 @@ class FitFields(Immutable):
     def _lines(self) -> Fields:
         """The fields of the lines that rows are read against: the fits', or else their absorbed groups'."""
         return Fields(group_lines(self._model)) if self._model.absorbed else self._fields
+
+    @Lazy
+    def _plain_line(self) -> PlainLine:
+        return PlainLine(self._model)
 
     def _read(self, name: str) -> Any:
         return as_field(self._model.table, self._fields[name], name, self._model.options)

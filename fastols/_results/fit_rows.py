@@ -70,8 +70,8 @@ class FitRows(FitFields):
         >>> fastols.fit([1, 2, 3], [3, 5, 7]).predict([0, 10])
         array([ 1., 21.])
         """
-        if absorb is None and self._model.absorbed is None:
-            return prediction.at_new_rows(self._model, evaluate.FITTED, x, None, by, data)
+        if by is absorb is data is None and (values := self._plain_line.at(evaluate.FITTED, x)) is not None:
+            return values
         x, by = x_and_keys(self._model, x, None, by, absorb, data)
         return prediction.at_new_rows(self._lines.model, evaluate.FITTED, x, None, by, data)
 
@@ -113,7 +113,8 @@ class FitRows(FitFields):
         t = critical_t(lines["df"], level)
         if for_mean or (weights is None and not self._model.table.metadata.weighted):
             which = evaluate.MEAN_STDERR if for_mean else evaluate.NEW_STDERR
-            return prediction.at_new_rows(lines.model, which, x, None, by, data, t)
+            ends = self._plain_line.at(which, x, None, t) if by is data is None else None
+            return ends or prediction.at_new_rows(lines.model, which, x, None, by, data, t)
         rows = new_rows(lines.model, x, None, by, data, _column_of(weights))
         with np.errstate(all="ignore"):
             noise = rows.per_row(lines["sigma"]) / np.sqrt(self._weights(rows, weights, "a prediction interval"))
@@ -145,6 +146,8 @@ class FitRows(FitFields):
         """
         if y is None:
             raise TypeError("residuals need the rows' y, found None")
+        if by is absorb is data is None and (values := self._plain_line.at(evaluate.RESIDUAL, x, y)) is not None:
+            return values
         x, by = x_and_keys(self._model, x, y, by, absorb, data)
         return prediction.at_new_rows(self._lines.model, evaluate.RESIDUAL, x, y, by, data)
 
@@ -182,7 +185,7 @@ class FitRows(FitFields):
         if y is None:
             raise TypeError("influence needs the rows' y, found None")
         if by is None and absorb is None and data is None and weights is None:
-            small = influence_of_arrays(self._fields, x, y)
+            small = influence_of_arrays(self._fields, self._plain_line, x, y)
             if small is not None:
                 return small
         rows = self._rows(x, y, by, absorb, data, weights)

@@ -16,6 +16,7 @@ from .._extras import require
 from .._math.finish import STATUSES
 from .._states.table import StateTable
 
+_FEW_FITS = 4096
 _BACKENDS = ("pandas", "polars", "pyarrow")
 
 
@@ -117,8 +118,7 @@ def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any
     for name, values in fields.items():
         columns[name] = values.flatten() if copy and backend == "pandas" else values.reshape(-1)
     if "status" in fields:
-        names, codes = _statuses(backend), columns["status"]
-        columns["status"] = names.gather(codes) if backend == "polars" else names.take(codes)
+        columns["status"] = _status_column(columns["status"], backend)
     return _pandas_frame(library, columns) if backend == "pandas" else _with_nulls(library, columns)
 
 
@@ -126,6 +126,17 @@ def make_frame(keys: dict[str, Labels], fields: dict[str, NDArray], backend: Any
 def _statuses(backend: str) -> Any:
     names = require("narwhals", "to_frame()").new_series("status", list(STATUSES), backend=backend).to_native()
     return getattr(names, "array", names)
+
+
+@functools.lru_cache(16)
+def _all_ok(count: int) -> Any:
+    return _statuses("pandas").take(np.zeros(count, np.intp))
+
+
+def _status_column(codes: NDArray, backend: str) -> Any:
+    if backend == "pandas" and len(codes) <= _FEW_FITS and not codes.any():  # Its `take` costs more than these fits.
+        return _all_ok(len(codes)).copy()
+    return _statuses(backend).gather(codes) if backend == "polars" else _statuses(backend).take(codes)
 
 
 def _key_column(name: str, labels: Labels, backend: str) -> Any:

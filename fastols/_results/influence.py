@@ -25,9 +25,9 @@ from .._states.model import CLASSICAL, Model
 from .._states.runs import for_each_row, run_sums
 from .._types import Floats
 from . import evaluate
-from .evaluation import evaluate_plain
 from .fields import Fields
 from .new_rows import NewRows
+from .plain_line import PlainLine
 
 _CANCELS_BELOW = 1e-3  # Of the RSS, or of 1: a smaller difference has lost over three digits.
 _MOST_REFITS = 3  # Each drops one row of each fit, and hardly a fit has more that dominate it.
@@ -152,15 +152,15 @@ def influence(model: Model, rows: NewRows, weights: NDArray, threads: int) -> tu
         return found.measures(rss, df, coefficients)
 
 
-def influence_of_arrays(fields: Fields, x: Any, y: Any) -> Influence | None:
+def influence_of_arrays(fields: Fields, line: PlainLine, x: Any, y: Any) -> Influence | None:
     """The fast path for one unweighted line and two plain arrays. None leaves the call to `influence`."""
     model = fields.model
-    residual = None if model.table.metadata.weighted else evaluate_plain(model, evaluate.RESIDUAL, x, y, None)
-    if residual is None or model.absorbed:
+    residual = None if model.table.metadata.weighted else line.at(evaluate.RESIDUAL, x, y)
+    if residual is None:
         return None
     rss = fields["rss"][()]
     with np.errstate(all="ignore"):
-        found = Deletions.of(residual, evaluate_plain(model, evaluate.LEVERAGE, x, None, None), rss)
+        found = Deletions.of(residual, line.at(evaluate.LEVERAGE, x), rss)
         if found.cancelled(rss).any():
             return None
         df = model.table.states[N] - model.coefficients

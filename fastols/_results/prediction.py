@@ -10,7 +10,6 @@ from .._columns.libraries import is_lazy
 from .._columns.request import columns_of
 from .._states.metadata import series_labels
 from .._states.model import Model
-from .evaluation import evaluate_plain
 from .lazy_arrays import of_blocks
 from .lazy_frames import of_partitions
 from .new_rows import rows_of, selected
@@ -32,9 +31,7 @@ def _at_columns(model: Model, which: int, critical: NDArray | None, x: Any, y: A
 
 def at_new_rows(model: Model, which: int, x: Any, y: Any, by: Any, data: Any, critical: NDArray | None = None) -> Any:
     """One of `evaluate`'s row values; with each fit's `critical` t, an interval's two ends."""
-    values = evaluate_plain(model, which, x, y, critical) if by is None and data is None else None
-    if values is not None:
-        return values
+    values = None
     evaluate = functools.partial(_at_columns, model, which, critical)
     metadata = model.table.metadata
     if model.predictors:

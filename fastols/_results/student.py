@@ -1,5 +1,6 @@
 """Student's t, from SciPy, which is imported on first use."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ def _interpolate(t: NDArray, df: NDArray, tables: tail_tables.Tables, out: NDArr
 
 def two_sided_p(t: NDArray, df: NDArray, out: NDArray | None = None, threads: int | None = None) -> NDArray:
     """The two-sided p-value of t, for contiguous arrays of one shape. `out` may be `t`."""
+    if out is None and t.size * _ROWS_PER_VALUE < pool.SHARE_FROM:
+        return np.asarray(_exact_p(t, df))
     result = np.empty(t.shape) if out is None else out
     flat_t, flat_df, flat_p = t.reshape(-1), df.reshape(-1).astype(np.float64, copy=False), result.reshape(-1)
     tables = _common_tables(flat_df)
@@ -76,12 +79,19 @@ def checked_level(level: Any) -> Any:
     return level
 
 
-def critical_t(df: Any, level: Any) -> Any:
-    """The t that leaves `level` between −t and t."""
+def _quantile(df: Any, level: Any) -> Any:
     from scipy.special import stdtrit
 
-    tail = (1 - checked_level(level)) / 2
-    if not np.ndim(df):
-        return -stdtrit(df, tail)
+    return -stdtrit(df, (1 - level) / 2)
+
+
+_one_quantile = functools.lru_cache(256, typed=True)(_quantile)
+
+
+def critical_t(df: Any, level: Any) -> Any:
+    """The t that leaves `level` between −t and t."""
+    checked_level(level)
+    if not getattr(df, "ndim", 0):
+        return _one_quantile(float(df), level)
     distinct, inverse = np.unique(df, return_inverse=True)  # Many fits share few values of df.
-    return -stdtrit(distinct, tail)[inverse].reshape(np.shape(df))
+    return _quantile(distinct, level)[inverse].reshape(df.shape)
