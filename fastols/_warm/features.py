@@ -12,6 +12,8 @@ from .._columns.text import OFFSETS, Text, piece_table
 from .._compile.arrays import address_of
 from .._compile.decorators import callback
 from .._keys.grouping import group
+from .._robust import stretches
+from .._robust.hac_sums import record_size
 
 _ROWS = 6000  # More than a hash table's first size, and than the windows that need no tree.
 _X = np.sin(np.arange(_ROWS))
@@ -97,6 +99,9 @@ def _robust_errors() -> None:
     fastols.fit(None, _SERIES, axis=0, cov_type="HC3")
     long = np.tile(_Y, 30)
     fastols.fit(None, long, cov_type="HAC", lags=2)
+    # Only files and Dask come in chunks, and both need an extra.
+    stretch = stretches.from_records(np.arange(1), np.full(1, 2.0), np.ones((1, record_size(1, 2))), 1, 2)
+    stretches.joined(stretch, stretch)
 
 
 def _one_fit() -> None:
