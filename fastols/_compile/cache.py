@@ -93,7 +93,8 @@ class KernelCache(caching.NullCache):
             return None
 
     def _folders(self) -> Iterator[Path]:
-        locator = caching.UserProvidedCacheLocator if numba.config.CACHE_DIR else caching.InTreeCacheLocator
+        user_provided, in_tree, *_ = caching.CacheImpl._locator_classes  # Their names differ between releases.
+        locator = user_provided if numba.config.CACHE_DIR else in_tree
         yield Path(locator(self._function, self._function.__code__.co_filename).get_cache_path())
         if self.cache_path:
             yield Path(self.cache_path)
