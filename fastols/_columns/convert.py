@@ -9,6 +9,7 @@ import numpy as np
 from .._extras import require
 from .calendars import from_cftime
 from .column import PAIR, Column, converter, viewed
+from .frame_arrays import frame_array
 from .libraries import library_of, refuse_gpu
 from .pandas_columns import from_pandas
 from .polars_columns import from_polars
@@ -43,18 +44,6 @@ def _unwrapped(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) and not isinstance(value, array.array) else value
 
 
-def _is_homogeneous(frame: Any) -> bool:
-    """Whether NumPy's view of a frame has all of its meaning: plain floats, or one plain dtype without gaps."""
-    library = library_of(frame)
-    if library == "pandas":
-        dtypes = set(frame.dtypes.values)
-        plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
-        return plain and (len(dtypes) == 1 or all(dtype.kind == "f" for dtype in dtypes))
-    if library == "polars":
-        return all(dtype.is_float() for dtype in set(frame.dtypes))
-    return False
-
-
 def _kind(column: Column) -> str:
     if column.dtype.kind != "M":
         return "durations" if column.dtype.kind == "m" else "numbers"
@@ -67,8 +56,9 @@ def _from_frame(frame: Any) -> Values:
         values = as_values(column_at(frame, 0))
         column = as_column(values)
         return values if column is None else viewed(column, (length, 1), [0, None])
-    if not width or _is_homogeneous(frame):
-        return from_array(np.asarray(frame))
+    whole = frame_array(frame) if width else np.asarray(frame)
+    if whole is not None:
+        return from_array(whole)
     columns = []
     for position, name in enumerate(known_names(frame)):
         column = as_column(as_values(column_at(frame, position)))

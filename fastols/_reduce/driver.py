@@ -46,8 +46,8 @@ def _states(rows: Rows, threads: int) -> tuple[list[NDArray], tuple[Labels, ...]
 
 
 def table_of(states: list[NDArray], keys: tuple[Labels, ...], metadata: Metadata) -> StateTable:
-    """The table of an engine's states for each y."""
-    table = np.stack(states, -2) if metadata.names.series else states[0]
+    """The table of an engine's states for each y. A single y may hold all the named series."""
+    table = np.stack(states, -2) if len(states) == len(metadata.names.series or ()) else states[0]
     metadata = metadata._replace(key_families=tuple(labels.family() for labels in keys))
     has_rows = (table.size and table.flat[N]) or table[..., N].any()  # The first state nearly always tells.
     return StateTable(table, keys, metadata if has_rows else _without_rows(metadata))

@@ -139,7 +139,7 @@ def placed(column: Column, layout: Layout) -> Column:
 def prepare(selection: Selection, threads: int, known: Metadata | None = None, counted: bool = False) -> Rows:
     """Levels are coded as in `known`, the metadata of an existing fit. Messages call `counted` weights counts."""
     names = selection.names
-    labels = [f"y {name!r}" for name in names.series] if names.series else ["y"]
+    labels = [f"y {name!r}" for name in names.series[: len(selection.ys)]] if names.series else ["y"]
     columns = {label: numbers(y, label) for label, y in zip(labels, selection.ys)}
     xs, metadata = _predictors(selection, threads, known)
     columns = xs | columns

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .._columns.options import Options
-from .._columns.request import Request, select
+from .._columns.request import Request
 from .._math.finish import OUT_OF_RANGE
 from .._math.state import INFINITE_ROW, MISSING_ROW, NEGATIVE_WEIGHT
 from .._reduce.driver import reduce
 from .._reduce.faults import faults_in, first_place, place_words
-from .._reduce.rows import Rows, prepare
+from .._reduce.rows import Rows
+from .._reduce.wide import select_and_prepare
 from .._states.table import StateTable
 
 Result = TypeVar("Result")
@@ -65,7 +66,7 @@ class InMemory(Source):
         self.request = request
 
     def reduce(self, options: Options, threads: int) -> StateTable:
-        rows = prepare(select(self.request), threads, counted=options.counted)
+        _, rows = select_and_prepare(self.request, threads, options.counted)
         return self.reduce_rows(rows, options, threads)
 
     def reduce_rows(self, rows: Rows, options: Options, threads: int) -> StateTable:

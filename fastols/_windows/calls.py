@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from .._columns.column import Column
 from .._columns.convert import as_column, as_values
 from .._columns.options import Options
-from .._columns.request import Request, Selection, select
+from .._columns.request import Request, Selection
 from .._compile.pool import thread_count
 from .._math.finish import STATISTICS
 from .._prepared.cache import Prepared, PreparedCalls
 from .._prepared.signatures import Arrays, plain_call
-from .._reduce.rows import Rows, prepare
+from .._reduce.rows import Rows
+from .._reduce.wide import select_and_prepare
 from .._results.fields import INTEGER_FIELDS, P_VALUES, checked_names, for_each_slope
 from .._results.student import f_pvalue, two_sided_p
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
@@ -299,8 +300,9 @@ def _move_any(x: Any, y: Any, on: Any, definition: Definition, common: _Common) 
     options = Options.checked(common.intercept, common.per, "omit")
     threads = thread_count(common.threads)
 
-    selection = select(Request(x, y, common.data, common.by, common.axis, common.weights, on))
-    rows = prepare(selection, threads)
+    selection, rows = select_and_prepare(
+        Request(x, y, common.data, common.by, common.axis, common.weights, on), threads
+    )
     times = _times(selection.on, definition.option, rows) if definition.option else None
     window = definition.window
     if times and rows.length:

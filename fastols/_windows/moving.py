@@ -306,4 +306,4 @@ def _in_input_shape(results: NDArray, rows: Rows) -> NDArray:
     axes = list(range(3, shaped.ndim))
     axes.insert(rows.layout.axis, 2)
     shaped = shaped.transpose(*axes, 0, 1)
-    return shaped if rows.metadata.names.series else shaped[..., 0, :]
+    return shaped if len(rows.ys) == len(rows.metadata.names.series or ()) else shaped[..., 0, :]
