@@ -17,6 +17,7 @@ from .._math.state import fast_two_sum
 from .reading import ColumnStruct, row_at
 
 NOT_A_TIME = np.iinfo(np.int64).min
+_TWO_TO_52 = 0x4330000000000000  # The bits of that float, whose last bit is worth 1.
 
 
 def gather_items(out: Pointer, start: int, stride: int, picks: int, count: int, size: int) -> int:
@@ -118,6 +119,14 @@ def split_integer(integer: int) -> tuple[float, float]:
 
 
 @inline
+def _split_ticks(ticks: int) -> tuple[float, float]:
+    """`split_integer` of a signed one, by halves: before AVX-512, SIMD converts only integers of 32 bits."""
+    upper = np.int32(ticks >> 32)
+    lower = reinterpret(ticks & 0xFFFFFFFF | _TWO_TO_52, np.float64) - 2.0**52
+    return fast_two_sum(np.float64(upper) * 2.0**32, lower)
+
+
+@inline
 def _scaled(high: float, low: float, column: int) -> tuple[float, float]:
     """(high + low) times the column's factor, in double-double arithmetic."""
     scale = struct_at(ColumnStruct, column, 0)
@@ -141,8 +150,9 @@ def widen_long(items: Pointer, count: int, out: int, low: int, column: int) -> i
 
 def widen_nanoseconds(items: Pointer, count: int, out: int, low: int, column: int) -> int:
     for i in range(count):
-        high, pointer(low, np.float64)[i] = split_integer(items[i])
-        pointer(out, np.float64)[i] = nan if items[i] == NOT_A_TIME else high
+        ticks = items[i]
+        high, pointer(low, np.float64)[i] = _split_ticks(ticks)
+        pointer(out, np.float64)[i] = nan if ticks == NOT_A_TIME else high
     return 1
 
 
@@ -151,7 +161,7 @@ def _widen_ticks(items: Pointer, count: int, out: int, low: int, column: int, in
     """A count of ±`infinity` is infinite. No count is if that is -1."""
     for i in range(count):
         ticks = to_int(items[i])
-        high, rest = split_integer(ticks)
+        high, rest = _split_ticks(ticks)
         high, pointer(low, np.float64)[i] = _scaled(high, rest, column)
         high = high * inf if abs(ticks) == infinity else high
         pointer(out, np.float64)[i] = nan if ticks == NOT_A_TIME else high

@@ -70,14 +70,28 @@ def put_eight(table: Pointer, starts: Pointer, s: State) -> None:
 
 
 @inline
+def _eight_starts(table: Pointer, first: int, end: int, starts: Pointer, spare: Pointer) -> None:
+    """Those of states first..first + 8. States from `end` on may be another thread's, so a spare one stands in."""
+    for j in range(WIDTH):
+        starts[j] = (first + j) * FIELDS if first + j < end else (address(spare) - address(table)) >> 3
+
+
+@inline
+def put_eight_at(table: Pointer, first: int, end: int, state: State) -> None:
+    """Put lanes at states first..first + 8 of a table, or as many as lie before `end`."""
+    starts = scratch(WIDTH, np.int64)
+    _eight_starts(table, first, end, starts, scratch(FIELDS, np.float64))
+    put_eight(table, starts, state)
+
+
+@inline
 def merge_eight_into(table: Pointer, first: int, end: int, state: State) -> None:
-    """Merge lanes into states first..first + 8 of a table. Those from `end` on, if any, are left alone."""
+    """As `put_eight_at`, but merged with the states that are there."""
     spare = scratch(FIELDS, np.float64)
     for field in range(FIELDS):
         spare[field] = 0.0
     starts = scratch(WIDTH, np.int64)
-    for j in range(WIDTH):
-        starts[j] = (first + j) * FIELDS if first + j < end else (address(spare) - address(table)) >> 3
+    _eight_starts(table, first, end, starts, spare)
     held = get_eight(table, starts)
     if bits((held.n != 0.0) | (held.missing != 0.0) | (held.weight != 0.0)):
         state = merge(held, state)

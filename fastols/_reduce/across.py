@@ -27,13 +27,12 @@ from .._compile.decorators import inline, kernel, routine
 from .._compile.lanes import WIDTH, repeat, store
 from .._compile.memory import Pointer, address, advance, lesser, out_of_line, pointer, scratch, start_of
 from .._compile.structs import struct_at
-from .._math.stacks import LANES_STATE, get, get_lanes, put, put_lanes
+from .._math.stacks import LANES_STATE, get_lanes, put_eight_at, put_lanes
 from .._math.state import FIELDS, empty_state, merge
 from .blocks import reduce_block
 
 # A tile of float64 fills 256 kB, so two fit the second-level cache. Benchmark: "series, 500 steps × 50,000, axis 0".
 BAND = 512
-STRIP = BAND
 TILE_ROWS = 64
 _BAND_STATES = BAND * FIELDS
 _PADDING = 8  # Keeps the rows of a tile out of each other's cache sets.
@@ -145,6 +144,7 @@ def _reduce_band(job: Job, segment: int, series: int, width: int, work: NDArray)
     top, bottom = job.bounds[segment], job.bounds[segment + 1]
     for index in range(eights):
         put_lanes(totals, index, empty_state(repeat(0.0)))
+    hasty = top < bottom
     for row in range(top, bottom, TILE_ROWS):
         tile = RowRange(series, row, lesser(TILE_ROWS, bottom - row), job.order, True)
         # The tile below comes next, or after the last one the top of the next band.
@@ -154,7 +154,7 @@ def _reduce_band(job: Job, segment: int, series: int, width: int, work: NDArray)
         ws = read_tile(w, tile, width, pitch, next_tile, advance(buffers, 2 * room))
         states = totals if row == top else latest
         for index in range(eights):
-            reduce_block(
+            hasty = reduce_block(
                 eight_of(xs, index, x.values.stride),
                 eight_of(ys, index, y.values.stride),
                 eight_of(ws, index, w.values.stride),
@@ -162,6 +162,7 @@ def _reduce_band(job: Job, segment: int, series: int, width: int, work: NDArray)
                 tile.across,
                 get_lanes(totals, index).slope,
                 advance(states, index * LANES_STATE),
+                hasty,
             )
         if row > top:
             for index in range(eights):
@@ -175,6 +176,6 @@ def reduce_across(first: int, last: int, job: Job, work: NDArray) -> None:
     for flat in range(first, last):
         segment, series, width = band_at(flat, all_series, job.run)
         _reduce_band(job, segment, series, width, work)
-        for i in range(width):
-            state = get(start_of(work), (i >> 3) * LANES_STATE + (i & 7), WIDTH)
-            put(start_of(job.out), (segment * all_series + series + i) * FIELDS, 1, state)
+        end = segment * all_series + series + width
+        for index in range((width + 7) >> 3):
+            put_eight_at(start_of(job.out), end - width + index * WIDTH, end, get_lanes(start_of(work), index))

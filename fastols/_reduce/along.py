@@ -20,12 +20,13 @@ def reduce_range(columns: Pointer, series: int, first: int, last: int, order: in
     latest = scratch(LANES_STATE, np.float64)
     start = first
     depth = pushed = 0
+    hasty = first < last
     while start < last:
         # A block guesses the slope of the one before. A chunk's first cannot: another thread may have had that.
         slope = get(latest, 0, WIDTH).slope if (start - first) & (CHUNK - 1) else 0.0
         count = lesser(BLOCK, last - start)
         x, y, w = read_rows(columns, RowRange(series, start, count, order, False), buffers, 4)
-        reduce_block(x, y, w, count, False, repeat(slope), latest)
+        hasty = reduce_block(x, y, w, count, False, repeat(slope), latest, hasty)
         depth = push(stack, depth, pushed, get_lanes(latest, 0))
         start += count
         pushed += 1

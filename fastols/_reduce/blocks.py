@@ -36,6 +36,7 @@ from .._math.sums import (
 _STEPS_PER_SUM = 32  # The longest chain of additions.
 _LIMITS = Limits(shrinkage=8.0, exact_line=1e-17, wild_slope=64.0)
 _ATTEMPTS = 6
+_SHORT_SEARCH = 8  # Rows. Benchmark: "series, 30% all missing".
 
 
 class _Seen(NamedTuple):
@@ -90,6 +91,11 @@ def _add_step(
 
 
 @inline
+def _added(a: Sums, b: Sums) -> Sums:
+    return Sums(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4], a[5] + b[5], a[6] + b[6])
+
+
+@inline
 def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: Guess) -> tuple[Sums, _Seen]:
     zero = repeat(0.0)
     a = no_sums(zero)
@@ -101,7 +107,7 @@ def _sum_steps(x: Block, y: Block, w: Block, steps: int, guess: Guess) -> tuple[
         while step < stop:
             b, seen = _add_step(b, seen, x, y, w, step, to_int(WIDTH), guess)
             step += 1
-        a = Sums(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4], a[5] + b[5], a[6] + b[6])
+        a = _added(a, b)
     return a, seen
 
 
@@ -130,10 +136,35 @@ def _sum_plain_steps(x: Block, y: Block, steps: int, x0: Real, y0: Real, slope: 
     return _sum_steps(x, y, w, steps, Guess(x0, zero, y0, zero, slope))
 
 
+@routine
+def _sum_complete_steps(x: Block, y: Block, steps: int, guess: Guess) -> Sums:
+    """For unweighted rows with no gaps, and no low parts of y: half the work, and the same bits. A gap gives NaN."""
+    out_of_line()
+    zero = repeat(0.0)
+    a = no_sums(zero)
+    step = 0
+    while step < steps:
+        b = no_sums(zero)
+        stop = lesser(step + _STEPS_PER_SUM, steps)
+        while step < stop:
+            prefetch(x.ahead + step * x.ahead_step)
+            prefetch(y.ahead + step * y.ahead_step)
+            _, dx = _shifted(x, step, to_int(WIDTH), guess.x, guess.x_low)
+            dy = (block_values(y, step * y.step, to_int(WIDTH)) - guess.y) - guess.y_low
+            b = with_row(b, zero == zero, repeat(1.0), dx, muladd(-guess.slope, dx, dy))
+            step += 1
+        a = _added(a, b)
+    return Sums(repeat(float(steps)), zero, a.dx, a.e, a.dx_dx, a.dx_e, a.e_e)
+
+
 @inline
-def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Guess) -> tuple[Sums, _Seen]:
+def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Guess, hasty: bool) -> tuple[Sums, _Seen]:
+    """If `hasty`, a gap or a sum of 0 makes the sums seem out of range."""
     steps = count if across else count >> 3
-    if not are_plain(x, y, w) or bits(either(guess.x_low, guess.y_low) != 0.0):
+    if hasty:
+        a = _sum_complete_steps(x, y, steps, guess)
+        seen = _Seen(repeat(1.0), repeat(1.0), repeat(0.0), repeat(0.0))
+    elif not are_plain(x, y, w) or bits(either(guess.x_low, guess.y_low) != 0.0):
         a, seen = _sum_steps(x, y, w, steps, guess)
     else:
         a, seen = _sum_plain_steps(x, y, steps, guess.x, guess.y, guess.slope)
@@ -146,13 +177,17 @@ def _sum_block(x: Block, y: Block, w: Block, count: int, across: bool, guess: Gu
 
 
 @inline
-def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real) -> Guess:
-    """A line through a usable row near the middle. Being a row, it makes equal values cancel exactly."""
+def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real, most: int) -> tuple[Guess, int]:
+    """A line through a usable row near the middle. Being a row, it makes equal values cancel exactly.
+
+    It looks at `most` rows, and also returns a bit for each lane in which none of those was usable.
+    """
     x_high = x_low = y_high = y_low = repeat(0.0)
     found = x_high > 0.0  # In no lane yet.
     live = WIDTH if across else 1
+    lanes = ALL if across else 1
     row = count >> 1
-    for _ in range(count):
+    for _ in range(lesser(count, most)):
         at_x, at_y, at_w = _places(x, y, w, row, across)
         xs = block_values(x, at_x, live)
         ys = block_values(y, at_y, live)
@@ -166,13 +201,13 @@ def _first_guess(x: Block, y: Block, w: Block, count: int, across: bool, slope: 
         if address(y.low):
             y_low = where(new, load_first(y.low, at_y, live), y_low)
         found = found | new
-        if bits(found) == (ALL if across else 1):
+        if bits(found) == lanes:
             break
         row = row + 1 if row + 1 < count else 0
     if not across:
         x_high, x_low = repeat(lane(x_high, 0)), repeat(lane(x_low, 0))
         y_high, y_low = repeat(lane(y_high, 0)), repeat(lane(y_low, 0))
-    return Guess(x_high, x_low, y_high, y_low, where(abs(slope) < inf, slope, 0.0))
+    return Guess(x_high, x_low, y_high, y_low, where(abs(slope) < inf, slope, 0.0)), bits(found) ^ lanes
 
 
 @inline
@@ -200,25 +235,41 @@ def _row_by_row(x: Block, y: Block, w: Block, count: int, across: bool, series: 
 
 
 @routine
-def reduce_block(x: Block, y: Block, w: Block, count: int, across: bool, slope: Real, out: Pointer) -> None:
+def reduce_block(
+    x: Block, y: Block, w: Block, count: int, across: bool, slope: Real, out: Pointer, hasty: bool
+) -> bool:
     """Put the state of `count` rows at `out`, as lanes: in lane 0, or with `across` in each lane.
 
-    `slope` is a guess. A good one saves a second pass over a near-perfect line.
+    `slope` is a guess. A good one saves a second pass over a near-perfect line. `hasty` is the guess that no row is
+    missing and nothing is constant, and changes no bit. Returns whether that was so, as a guess for the next block.
     """
     out_of_line()
-    guess = _first_guess(x, y, w, count, across, slope)
-    failed = ALL  # A bit for each lane.
-    for _ in range(_ATTEMPTS):
-        sums, seen = _sum_block(x, y, w, count, across, guess)
+    hasty &= not address(w.values) | address(y.low)
+    search = to_int(_SHORT_SEARCH)  # A series with no usable row would otherwise be read twice.
+    unguessed = attempts = 0
+    guess = Guess(slope, slope, slope, slope, slope)
+    while True:
+        if not attempts:
+            guess, unguessed = _first_guess(x, y, w, count, across, slope, search)
+            hasty &= not unguessed
+        sums, seen = _sum_block(x, y, w, count, across, guess, hasty)
+        if search < count and not attempts and unguessed & bits(sums.n > 0.0):
+            search = count
+            continue
         state = state_of_sums(sums, float(count) - sums.n - seen.weightless, guess)
+        hopeless = bits(~are_in_range(sums, state, seen.dx == 0.0, seen.e == 0.0) | (seen.lowest_weight < 0.0))
+        if hopeless and hasty:
+            hasty = False
+            continue
         put_lanes(out, 0, state)
         accurate = is_accurate(sums, state, _LIMITS)
-        hopeless = bits(~are_in_range(sums, state, seen.dx == 0.0, seen.e == 0.0) | (seen.lowest_weight < 0.0))
-        failed = bits(~accurate) | hopeless
-        if failed == hopeless or (hopeless and not across):
+        failed = bits(~accurate) | hopeless  # A bit for each lane.
+        attempts += 1
+        if failed == hopeless or (hopeless and not across) or attempts == _ATTEMPTS:
             break
         guess = next_guess(guess, sums, state, accurate, _LIMITS)
     if failed:
         for series in range(WIDTH if across else 1):
             if not across or failed >> series & 1:
                 _row_by_row(x, y, w, count, across, series, out)
+    return not (failed or bits((sums.n < float(count)) | (sums.dx_dx == 0.0) | (sums.e_e == 0.0)))

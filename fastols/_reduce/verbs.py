@@ -123,7 +123,7 @@ def reduce_arrays(xs: NDArray, ys: NDArray, weights: NDArray | None) -> Levels:
         y = _block(ys, first, count, scratch(BUFFER, np.float64))
         w = _block(weights, first, count, scratch(BUFFER, np.float64))
         guessed_slope = get(latest, 0, WIDTH).slope if first % CHUNK else 0.0
-        reduce_block(x, y, w, count, False, repeat(guessed_slope), latest)
+        reduce_block(x, y, w, count, False, repeat(guessed_slope), latest, count > 0)
         depth = push(stack, depth, first // BLOCK, get_lanes(latest, 0))
     drain(stack, depth)
     return get(stack, 0, WIDTH)[:] + empty_state(0.0)[:]

@@ -12,9 +12,11 @@ from .._compile.lanes import WIDTH, Real, Truth, gather, load, load_first, mulad
 from .._compile.memory import Pointer, address, advance, greater, lesser, prefetch, scratch, start_of, to_int
 from .._math.finish import (
     OK,
+    R2,
     Covariance,
     Line,
     classical,
+    coefficient,
     distance,
     fitted,
     fitted_stderr,
@@ -28,6 +30,7 @@ from .._math.state import FIELDS, State, tilt
 from .._reduce.arrays import THREE_COLUMNS, describe_array
 
 FITTED, RESIDUAL, MEAN_STDERR, NEW_STDERR, LEVERAGE = range(5)  # The leverage is that of a row of weight 1.
+_FITS_AHEAD = 48  # By which states are prefetched. Benchmark: "series, 12 steps × 2M".
 
 
 class Fits(NamedTuple):
@@ -89,10 +92,20 @@ def _eight_fits(fits: Fits, numbers: Pointer) -> tuple[State, Line, Covariance]:
 def write_statistics(first: int, last: int, fits: Fits, unit: float, wanted: NDArray, out: NDArray) -> None:
     """out[k, i] = statistic wanted[k] of fit i."""
     numbers = scratch(WIDTH, np.int64)
+    coefficients_only = True
+    for k in range(len(wanted)):
+        coefficients_only &= wanted[k] <= R2
     for index in range(first, last, WIDTH):
         for j in range(WIDTH):
             numbers[j] = index + j if index + j < last else index
+        for line_start in range(0, WIDTH * FIELDS, WIDTH):
+            prefetch(address(advance(start_of(fits.states), (index + _FITS_AHEAD) * FIELDS + line_start)))
         state, line, covariance = _eight_fits(fits, numbers)
+        if coefficients_only:  # A loop of their own: ahead of the other, LLVM does the divisions of every statistic.
+            for k in range(len(wanted)):
+                value = where(line.status == OK, coefficient(wanted[k], line, unit), nan)
+                store_first(start_of(out), k * len(fits.states) + index, value, last - index)
+            continue
         for k in range(len(wanted)):
             value = statistic(wanted[k], state, line, covariance, unit)
             store_first(start_of(out), k * len(fits.states) + index, value, last - index)

@@ -54,7 +54,9 @@ def add_run(state: Pointer, x: Block, y: Block, w: Block, rows: tuple[int, int],
         prefetch(ahead + 8 * i)
     latest = scratch(LANES_STATE, np.float64)
     across = start < 0  # False, but no literal, for which Numba would compile `reduce_block` again.
-    reduce_block(_from(x, start), _from(y, start), _from(w, start), stop - start, across, repeat(slope), latest)
+    reduce_block(
+        _from(x, start), _from(y, start), _from(w, start), stop - start, across, repeat(slope), latest, start < stop
+    )
     run = get(latest, 0, WIDTH)
     merge_into(state, to_int(0), run)
     return run.slope
