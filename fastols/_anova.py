@@ -1,9 +1,14 @@
 """`anova`: one-way analysis of variance. Its levels are one more key column, so it works from any source."""
 
+import functools
+
 from ._columns.options import Options
 from ._columns.request import Request, listed, select, weights_or_counts
 from ._compile.pool import thread_count
 from ._keys.grouping import group
+from ._prepared.cache import PreparedCalls
+from ._prepared.extra_keys import prepare_with_key
+from ._prepared.signatures import plain_call
 from ._results.anova import Anova
 from ._results.variance import anova_of_levels
 from ._sources.dispatch import open_source
@@ -12,6 +17,8 @@ from ._sources.source import InMemory, Source
 from ._states.runs import omitting_missing_keys
 from ._states.table import StateTable
 from ._types import Axis, ColumnLike, Data, NanPolicy
+
+_prepared = PreparedCalls()
 
 
 def anova(
@@ -55,15 +62,23 @@ def anova(
     """
     if x is None:
         raise TypeError("anova needs each row's level as x, found None")
+    call = plain_call(y, y, weights, x, data) if by is axis is counts is None and nan_policy != "raise" else None
+    if call and (result := _prepared.run(call, (nan_policy, threads))) is not None:
+        return result
+
     options = Options.checked(True, None, nan_policy)._replace(counted=counts is not None, y_alone=True)
-    threads = thread_count(threads)
+    usable_threads = thread_count(threads)
     request = Request(x, y, data, by, axis, weights_or_counts(weights, counts))
     request = with_extra_keys(request, {"x": one_key("x", x, request)})
     # Sources want an x, though it is not used. The name of a y spares files from parsing the levels as a predictor.
     if isinstance(y, str) or (data is not None and isinstance(y, list | tuple) and y and isinstance(y[0], str)):
         request = request._replace(x=listed(y)[0])
     source = open_source(request)
-    return anova_of_levels(_levels_table(source, options, threads), options, source, threads)
+    result = anova_of_levels(_levels_table(source, options, usable_threads), options, source, usable_threads)
+    if call:
+        finish = functools.partial(anova_of_levels, options=options, source=Source(), threads=1)
+        _prepared.offer(call, (nan_policy, threads), functools.partial(prepare_with_key, source, "x", finish))
+    return result
 
 
 def _levels_table(source: Source, options: Options, threads: int) -> StateTable:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from ._columns.options import Options
 from ._columns.request import Request, weights_or_counts
 from ._compile.pool import thread_count
-from ._panel.driver import Panel, panel_model
-from ._prepared.cache import PreparedCalls
+from ._panel.driver import Panel, model_of_cells, only_key, panel_model
+from ._prepared.cache import Prepared, PreparedCalls
+from ._prepared.extra_keys import prepare_with_key
 from ._prepared.fits import fit_arrays, prepare_fit
-from ._prepared.signatures import plain_call
+from ._prepared.signatures import Arrays, plain_call
 from ._results.absorbed_errors import with_absorbed_errors
 from ._results.errors import answered
 from ._results.fit import Fit
@@ -106,8 +107,9 @@ def fit(
         result = fit_arrays(x, y, weights) if threads is None or thread_count(threads) else None
         if result is not None:
             return result
-    call = plain_call(x, y, weights, by, data) if ordinary else None
-    options = (axis, intercept, per, nan_policy, cov_type, lags, threads)
+    key = by if ordinary else only_key(absorb, cluster) if by is counts is None else None
+    call = plain_call(x, y, weights, key, data) if ordinary or key is not None else None
+    options = (axis, intercept, per, nan_policy, cov_type, lags, threads, absorb is None, cluster is None)
     if call and (result := _prepared.run(call, options)) is not None:
         return result
 
@@ -115,9 +117,12 @@ def fit(
     request = Request(x, y, data, by, axis, weights)
     if not ordinary:
         plan, request = plan.extended(request, counts, absorb, cluster)
-    result = fit_source(open_source(request, progress), plan)
-    if call:
+    source = open_source(request, progress)
+    result = fit_source(source, plan)
+    if call and ordinary:
         _prepared.offer(call, options, functools.partial(prepare_fit, axis, result._model, plan.robust))
+    elif call:
+        _prepared.offer(call, options, functools.partial(_prepare_panel, source, plan))
     return result
 
 
@@ -138,6 +143,15 @@ class Plan(NamedTuple):
         panel = Panel.checked(absorb, cluster, request, options, self.robust)
         robust = self.robust and self.robust._replace(counted=options.counted)
         return Plan(options, robust, self.threads, panel), with_extra_keys(request, panel.keys) if panel else request
+
+
+def _prepare_panel(source: Source, plan: Plan, arrays: Arrays) -> Prepared | None:
+    if plan.panel is None or plan.robust or plan.options.nan_policy == "raise":
+        return None
+    (role,) = plan.panel.keys
+    panel = plan.panel._replace(keys={role: None})  # Nothing prepared may refer to the caller's memory.
+    options = plan.options
+    return prepare_with_key(source, role, lambda cells: answered(model_of_cells(cells, panel, options, 1)), arrays)
 
 
 def fit_source(source: Source, plan: Plan, answer: Callable[[Model, Source], Fit] = answered) -> Fit:

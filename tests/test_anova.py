@@ -13,6 +13,8 @@ from scipy import stats
 from statsmodels.stats.anova import anova_lm
 
 import fastols
+from fastols import _anova
+from fastols._prepared.cache import PreparedCalls
 
 from .panel.reference import panel
 from .panel.test_panel import SOURCES, rows_where
@@ -130,6 +132,22 @@ def test_no_rows_and_bad_arguments():
         fastols.anova(LEVELS[1:], VALUES)
     with pytest.raises(ValueError, match="x takes one column"):
         fastols.anova(["firm", "year"], "y", data=panel())
+
+
+@pytest.mark.parametrize("table", [dict, pd.DataFrame])
+def test_a_repeated_call_gives_the_same_bits(table, monkeypatch):
+    def run(seed, **changes):
+        test = fastols.anova("year", "y", data=table(panel(seed) | changes))
+        return numbers(test), test.summary(), test.levels, test.level_means.tolist()
+
+    monkeypatch.setattr(_anova, "_prepared", PreparedCalls())
+    expected = run(1)
+    run(2)
+    with monkeypatch.context() as patch:
+        patch.setattr(_anova, "open_source", None)
+        assert run(1) == expected
+    with pytest.raises(ValueError, match="row 0 has an infinite"):
+        run(1, y=np.full(240, np.inf))
 
 
 def test_names_stay_text():

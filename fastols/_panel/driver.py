@@ -19,6 +19,17 @@ from .clusters import clustered, clusters_of_cells
 from .second_pass import cluster_codes, clusters_of_rows
 
 
+def _are_same(absorb: Any, cluster: Any) -> bool:
+    return cluster is absorb or (isinstance(absorb, str) and isinstance(cluster, str) and absorb == cluster)
+
+
+def only_key(absorb: Any, cluster: Any) -> Any:
+    """The one key column that these give between them, or None if they give two."""
+    if absorb is None:
+        return cluster
+    return absorb if cluster is None or _are_same(absorb, cluster) else None
+
+
 class Panel(NamedTuple):
     """The key columns that come after those of `by`."""
 
@@ -33,8 +44,7 @@ class Panel(NamedTuple):
                 f"{option('absorb')} gives each group an intercept, so the fit can't be through the origin"
             )
         keys = {} if absorb is None else {"absorb": absorb}
-        same = cluster is absorb or (isinstance(absorb, str) and isinstance(cluster, str) and absorb == cluster)
-        if cluster is not None and not same:
+        if cluster is not None and not _are_same(absorb, cluster):
             keys["cluster"] = cluster
         return cls(keys, cluster is not None)
 
@@ -52,7 +62,8 @@ class Panel(NamedTuple):
         return cls.of(absorbed, None if cluster is None else one_key("cluster", cluster, request), options)
 
 
-def _model_of_cells(cells: StateTable, panel: Panel, options: Options, threads: int) -> Model:
+def model_of_cells(cells: StateTable, panel: Panel, options: Options, threads: int) -> Model:
+    """The last key columns of `cells` are the panel's."""
     by_count = len(cells.keys) - len(panel.keys)
     absorbs = "absorb" in panel.keys
     cells = omitting_missing_keys(cells, by_count, options.nan_policy)
@@ -75,7 +86,7 @@ def _model_in_memory(source: InMemory, panel: Panel, options: Options, threads: 
             model = absorbing(omitting_missing_keys(groups, len(keys) - 2, options.nan_policy), options, threads)
             return clustered(model, clusters_of_rows(rows, clustering, used, names[-1], model, threads))
     cells = source.reduce_rows(rows._replace(grouping=group(keys, threads)), options, threads)
-    return _model_of_cells(with_key_names(cells, names), panel, options, threads)
+    return model_of_cells(with_key_names(cells, names), panel, options, threads)
 
 
 def panel_model(source: Source, panel: Panel, options: Options, threads: int) -> Model:
@@ -84,7 +95,7 @@ def panel_model(source: Source, panel: Panel, options: Options, threads: int) ->
         return _model_in_memory(source, panel, options, threads)
     cells = source.reduce(options, threads)
     names = names_by_role(cells.metadata.names.keys, list(panel.keys))
-    return _model_of_cells(with_key_names(cells, names), panel, options, threads)
+    return model_of_cells(with_key_names(cells, names), panel, options, threads)
 
 
 def panel_model_of_table(table: StateTable, absorb: Any, cluster: Any, options: Options, threads: int) -> Model:
@@ -104,4 +115,4 @@ def panel_model_of_table(table: StateTable, absorb: Any, cluster: Any, options: 
         metadata = table.metadata._replace(key_families=tuple(table.metadata.key_families[i] for i in order))
         table = StateTable(table.states, tuple(table.keys[i] for i in order), metadata)
         table = combine([with_key_names(table, tuple(names[i] for i in order))], threads)  # That sorts the rows again.
-    return _model_of_cells(table, panel, options, threads)
+    return model_of_cells(table, panel, options, threads)

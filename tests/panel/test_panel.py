@@ -15,8 +15,10 @@ import statsmodels.formula.api as smf
 import xarray as xr
 
 import fastols
+from fastols import _fit
 from fastols._cli import main
 from fastols._panel import second_pass
+from fastols._prepared.cache import PreparedCalls
 from fastols._states import runs
 
 from .reference import assert_panel, exact_panel, panel
@@ -135,6 +137,20 @@ def test_command_line(tmp_path, capsys):
             truth.n,
             None,
         )
+
+
+def test_a_repeated_call_gives_the_same_bits(monkeypatch):
+    def run(seed):
+        data = panel(seed)
+        roles = (["absorb"], ["cluster"], ["absorb", "cluster"])
+        fits = [fastols.fit(data["x"], data["y"], **dict.fromkeys(own, data["firm"])) for own in roles]
+        return [(fit.slope, fit.slope_stderr, fit.summary(), np.array(fit.predict(1.0)).tobytes()) for fit in fits]
+
+    monkeypatch.setattr(_fit, "_prepared", PreparedCalls())
+    expected = run(1)
+    run(2)
+    monkeypatch.setattr(_fit, "open_source", None)
+    assert run(1) == expected
 
 
 def test_threads_change_no_bit(eager_threads):
