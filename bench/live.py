@@ -33,7 +33,7 @@ def many_series(rows):
     y = np.outer(x, rng.random(rows(600_000) // 200)) + rng.normal(size=(250, 1))
     listed = y.tolist()
     live = fastols.Online(250, series=y.shape[1])
-    objects = [screamer.RollingLinearRegression(250) for _ in y.T]
+    objects = [screamer.RollingBeta(250) for _ in y.T]
 
     def ours():
         for a, row in zip(x, y):
@@ -43,9 +43,9 @@ def many_series(rows):
     def screamers():
         for a, row in zip(x, listed):
             results = [each(b, a) for each, b in zip(objects, row)]
-        return ([result[0] for result in results],)
+        return (results,)
 
-    return {OURS: ours, "screamer, an object each": screamers}
+    return {OURS: ours, "a screamer RollingBeta each": screamers}
 
 
 @numba.njit

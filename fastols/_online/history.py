@@ -12,7 +12,7 @@ from .._reduce.rows import numbers
 from .._windows.calendar_cuts import seconds_back
 from .._windows.definitions import Clock, clock_of
 from .._windows.months import Months
-from .inputs import Chunk, Floats, column_of, floats_of, out_of_order
+from .inputs import ABSENT, Chunk, Floats, column_of, floats_of, out_of_order
 from .queue import Progress
 from .setup import POSITIONS
 
@@ -20,7 +20,7 @@ _CHUNK_VALUES = 1 << 16  # Their copies stay in the cache, and other threads wai
 
 
 def _floats(column: Column | None, first: int, last: int) -> Floats:
-    return floats_of(column, first, last) if column else Floats()
+    return floats_of(column, first, last) if column else ABSENT
 
 
 class History(NamedTuple):

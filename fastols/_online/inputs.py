@@ -18,6 +18,7 @@ from .._windows.definitions import Clock, clock_of
 from .copying import copy_rows
 
 NUMBERS = Clock()
+_FLOAT = np.dtype(np.float64)
 _DATES, _DURATIONS = Clock("dates"), Clock("durations")
 _EPOCH = datetime.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=datetime.UTC)
@@ -32,6 +33,9 @@ class Floats(NamedTuple):
 
     high: Any = None
     low: Any = None  # None where all are 0.
+
+
+ABSENT = Floats()
 
 
 class Chunk(NamedTuple):
@@ -111,6 +115,8 @@ _READERS: dict[type, Callable[[Any], Scalar]] = {
 
 
 def is_single(value: Any) -> bool:
+    if type(value) is np.ndarray:
+        return not value.ndim
     return type(value) in _READERS or isinstance(value, datetime.date) or is_scalar(value)
 
 
@@ -142,9 +148,13 @@ def floats_of(column: Column, first: int, last: int) -> Floats:
     return Floats(high, low if copy_rows(described.words, first, high, low) else None)
 
 
+def is_plain_row(value: Any, series: int) -> bool:
+    return type(value) is np.ndarray and value.dtype == _FLOAT and value.shape == (series,)
+
+
 def row_of(value: Any, name: str, series: int) -> tuple[Floats, Clock | None]:
     """One row of many series: a value for each, or one for all."""
-    if type(value) is np.ndarray and value.dtype == np.float64 and value.shape == (series,):
+    if is_plain_row(value, series):
         return Floats(np.ascontiguousarray(value)[None]), NUMBERS
     if is_single(value):
         high, low, clock = scalar_of(value, name)

@@ -16,11 +16,13 @@ from .._compile.objects import PyObject, array_of, as_float, as_integer, is_none
 from .._compile.structs import Reference, struct_at
 from .._compile.tuples import lane_tuples, tuples
 from .._math.finish import Line
+from .._math.state import FIELDS
 from .._windows.times import Time
 from .queue import (
     NUMBERS,
     POSITIONS,
     READY,
+    Places,
     Queue,
     Row,
     Tables,
@@ -30,10 +32,13 @@ from .queue import (
     many_series,
     one_series,
     places_of,
+    prefetch_slot,
     window_slope,
     window_state,
     window_statistic,
 )
+
+_ROW_FIELDS = len(Row._fields)
 
 
 class _Input(NamedTuple):
@@ -55,9 +60,14 @@ def _queue(memory: PyObject) -> Reference:
 
 
 @inline
+def _absent() -> _Input:
+    return _Input(pointer(0, np.float64), to_int(0), to_int(1))
+
+
+@inline
 def _input(array: PyObject) -> _Input:
     if is_none(array):
-        return _Input(pointer(0, np.float64), to_int(0), to_int(1))
+        return _absent()
     shape = pointer(array_of(array).shape, np.int64)
     return _Input(_floats(array), shape[1] if shape[0] > 1 else 0, shape[1])
 
@@ -183,28 +193,42 @@ def extend_one(memory: PyObject, arrays: PyObject, first: int, last: int, slopes
     return last
 
 
+@inline
+def _add_blocks(queue: Queue, tables: Tables, places: Places, chunk: _Chunk, i: int, slopes: Pointer) -> None:
+    position = _position(queue)
+    for block in range(tables.blocks):
+        if places.oldest >= 0:
+            prefetch_slot(tables, places.oldest + block, FIELDS)
+            prefetch_slot(tables, places.newest + block, _ROW_FIELDS)
+        series = block * WIDTH
+        row = Row(
+            _values(chunk.x, i, series, position),
+            _values(chunk.x_low, i, series, 0.0),
+            _values(chunk.y, i, series, nan),
+            _values(chunk.y_low, i, series, 0.0),
+            _values(chunk.weights, i, series, 1.0),
+        )
+        add_row(queue, tables, places, block, row)
+        if address(slopes):
+            store(slopes, series, window_slope(queue, tables, places, block))
+
+
 def extend_many(memory: PyObject, arrays: PyObject, first: int, last: int, slopes: PyObject) -> int:
     """As `extend_one`. `slopes`, unless it is None, gets those after the last row, for all of the queue's width."""
     queue = _queue(memory)
     tables = many_series(queue)
     chunk = _chunk(arrays)
+    out = _absent().floats if is_none(slopes) else _floats(slopes)
+    is_plain = not address(chunk.x_low.floats) | address(chunk.y_low.floats) | address(chunk.weights.floats)
     for i in range(first, last):
         if not _is_ready(queue, tables, chunk, i):
             return i
         places = places_of(queue, tables)
-        position = _position(queue)
-        for block in range(tables.blocks):
-            series = block * WIDTH
-            row = Row(
-                _values(chunk.x, i, series, position),
-                _values(chunk.x_low, i, series, 0.0),
-                _values(chunk.y, i, series, nan),
-                _values(chunk.y_low, i, series, 0.0),
-                _values(chunk.weights, i, series, 1.0),
-            )
-            add_row(queue, tables, places, block, row)
-            if not is_none(slopes):
-                store(_floats(slopes), series, window_slope(queue, tables, places, block))
+        if is_plain and not (places.decays or places.has_earlier):  # This copy of the loop is compiled for just that.
+            plain = _Chunk(chunk.x, _absent(), chunk.y, _absent(), _absent(), _absent(), _absent(), _absent())
+            _add_blocks(queue, tables, places, plain, i, out)
+        else:
+            _add_blocks(queue, tables, places, chunk, i, out)
     return last
 
 

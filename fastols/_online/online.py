@@ -1,6 +1,8 @@
 """`Online`: an expanding, rolling or decaying fit that takes its rows as they come."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +19,7 @@ from .._windows.definitions import Clock
 from . import kernels, memory
 from .fields import OnlineFields
 from .history import read_history
-from .inputs import NUMBERS, Chunk, Floats, is_single, out_of_order, row_of, scalar_of, series_labels
+from .inputs import ABSENT, NUMBERS, Chunk, is_plain_row, is_single, out_of_order, row_of, scalar_of, series_labels
 from .queue import ROWS, Progress
 from .setup import POSITIONS, Arguments, Setup, following, set_up
 
@@ -25,7 +27,17 @@ _FORMAT = 1  # Of pickles. Their arrays are laid out as `queue.Tables` says.
 
 
 def _never(*arguments: object) -> None:
-    """In place of `kernels.push_objects`, which takes one series."""
+    """For many series, until their x is known to hold numbers."""
+
+
+def _push_array(series: int, width: int, held: NDArray, x: Any, y: Any, weight: Any, on: Any) -> NDArray | None:
+    """As `kernels.push_objects`, for many series: an unweighted row of one float and an array of them."""
+    if on is None and type(weight) is float and weight == 1.0 and isinstance(x, float) and is_plain_row(y, series):
+        slopes = np.empty(width)
+        chunk = (np.array(x, ndmin=2), None, np.ascontiguousarray(y)[None], None, None, None, None, None)
+        if direct(kernels.extend_many)(held, chunk, 0, 1, slopes):
+            return slopes[:series]
+    return None
 
 
 def _need_numbers(name: str, clock: Clock | None) -> None:
@@ -81,7 +93,7 @@ class Online(OnlineFields):
         self._started = False
         self._labels: list[Any] | None = None
         self._memory = memory.new_memory(self._width, self._setup.settings)
-        self._push_objects = _never if self._series else direct(kernels.push_objects)
+        self._push_objects: Callable[..., Any] = _never if self._series else direct(kernels.push_objects)
 
     def push(self, x: Any, y: Any, weight: Any = 1.0, on: Any = None) -> Results:
         """Take one row. If this raises, nothing has changed.
@@ -133,12 +145,12 @@ class Online(OnlineFields):
 
     def _push_many(self, x: Any, y: Any, weight: Any, on: Any) -> Any:
         series: Any = self._series
-        if is_single(y) and series > 1:
+        if series > 1 and is_single(y):
             raise ValueError(f"y must have a value for each of the {series} series, found a single value")
         xs, x_clock = row_of(x, "x", series)
         ys, y_clock = row_of(y, "y", series)
         _need_numbers("y", y_clock)
-        weights = Floats()
+        weights = ABSENT
         if type(weight) is not float or weight != 1.0:
             weights, weight_clock = row_of(weight, "weight", series)
             _need_numbers("weight", weight_clock)
@@ -148,7 +160,7 @@ class Online(OnlineFields):
         timing = self._begin_row(x, x_clock, on, labels)
         times = np.array(timing).reshape(3, 1, 1) if self._setup.on else (None, None, None)
         slopes = np.empty(self._width)
-        self._extend(Chunk(*(Floats() if self._setup.x is POSITIONS else xs), *ys, weights.high, *times), 1, slopes)
+        self._extend(Chunk(*(ABSENT if self._setup.x is POSITIONS else xs), *ys, weights.high, *times), 1, slopes)
         return slopes[:series]
 
     def _begin_row(self, x: Any, x_clock: Clock | None, on: Any, labels: list[Any] | None) -> tuple[float, float, int]:
@@ -201,10 +213,13 @@ class Online(OnlineFields):
         self._setup = setup
         self._labels = labels
         self._started = True
+        if self._series and setup.x == NUMBERS and not setup.on:
+            self._push_objects = functools.partial(_push_array, self._series, self._width)
 
     def _check_order(self, held: NDArray, time: float, time_low: float) -> None:
         latest = memory.progress_of(held)
-        if self._setup.on and not (time - latest.time) + (time_low - latest.time_low) >= 0:
+        elapsed = (time - latest.time) + (time_low - latest.time_low)
+        if self._setup.on and not (elapsed >= 0 and math.isfinite(time)):
             raise out_of_order("this row")
 
     def _resize(self, held: NDArray, time: float, time_low: float) -> None:

@@ -22,7 +22,7 @@ import numpy as np
 
 from .._compile.decorators import inline, routine
 from .._compile.lanes import WIDTH, Real, repeat, where
-from .._compile.memory import Pointer, address, advance, lesser, out_of_line, pointer, to_int
+from .._compile.memory import Pointer, address, advance, lesser, out_of_line, pointer, prefetch, to_int
 from .._compile.structs import Reference, words_in
 from .._compile.tuples import lane_tuples, tuples
 from .._math.finish import OK, SLOPE, Line, classical, coefficient, distance, fitted, residual, statistic
@@ -30,6 +30,7 @@ from .._math.state import FIELDS, State, add_point, empty_state, merge, row_stat
 from .._reduce.verbs import FOLD_ROWS
 from .._windows.ageing import Lows, aged, lows_after, ready_to_finish, shifted
 from .._windows.calendar_cuts import cut_before
+from .._windows.lane_rows import CACHE_LINE
 from .._windows.strip_results import FITTED, window_line
 from .._windows.times import Time, elapsed, is_past, minus
 
@@ -37,6 +38,7 @@ EXPANDING, ROWS, TIME, DECAY = range(4)
 READY, MUST_RESIZE, OUT_OF_ORDER = range(3)
 NOT_DIRECTLY, NUMBERS, POSITIONS = range(3)
 LEAST_CAPACITY = 64
+_BLOCKS_AHEAD = 4  # Benchmark: "Online, 250 pushes of 3,000 series".
 
 
 class Settings(NamedTuple):
@@ -208,6 +210,13 @@ def _empty_back(queue: Reference, tables: Tables) -> None:
         tables.recent[block] = empty_state(tables.zero)
 
 
+@inline
+def prefetch_slot(tables: Tables, entry: int, fields: int) -> None:
+    """Start loading the first fields of a later block's entry. Many series' slots seldom fit the cache."""
+    for field in range(fields):
+        prefetch(address(advance(tables.states, entry + _BLOCKS_AHEAD)) + field * CACHE_LINE)
+
+
 @routine
 def _flip(queue: Reference, tables: Tables) -> None:
     out_of_line()
@@ -218,11 +227,14 @@ def _flip(queue: Reference, tables: Tables) -> None:
             _fold(queue, tables)
         first_entry = _slot(queue, progress.pushed - 1 - age) * tables.blocks
         for block in range(tables.blocks):
+            if tables.blocks > 1:
+                prefetch_slot(tables, first_entry + block, FIELDS)
             state = add_point(tables.recent[block], row_state(*tables.rows[2 * (first_entry + block)]))
             tables.recent[block] = state
-            if progress.has_earlier:
-                state = _with_earlier(queue, tables, block, 1.0)
             tables.states[first_entry + block] = state
+        if progress.has_earlier:
+            for block in range(tables.blocks):
+                tables.states[first_entry + block] = _with_earlier(queue, tables, block, 1.0)
         progress.recent_rows += 1
     _empty_back(queue, tables)
     progress.pivot = progress.pushed
@@ -278,6 +290,8 @@ class Places(NamedTuple):
 
     newest: int  # The first entry of that slot.
     oldest: int  # The same, or -1 if the front is empty.
+    decays: bool
+    has_earlier: bool
     earlier_ageing: float
 
 
@@ -285,7 +299,8 @@ class Places(NamedTuple):
 def places_of(queue: Queue, tables: Tables) -> Places:
     progress = queue.progress
     oldest = _slot(queue, progress.oldest) * tables.blocks if progress.oldest < progress.pivot else -1
-    return Places(_slot(queue, progress.pushed - 1) * tables.blocks, oldest, _earlier_ageing(queue))
+    newest = _slot(queue, progress.pushed - 1) * tables.blocks
+    return Places(newest, oldest, queue.settings.kind == DECAY, progress.has_earlier != 0, _earlier_ageing(queue))
 
 
 @inline
@@ -293,7 +308,7 @@ def add_row(queue: Queue, tables: Tables, places: Places, block: int, row: Row) 
     tables.rows[2 * (places.newest + block)] = row
     state = tables.recent[block]
     point = row_state(*row)
-    if queue.settings.kind == DECAY:
+    if places.decays:
         lows = tables.recent_lows[block]
         new_lows = lows_after(lows, point)
         tables.recent_lows[block] = new_lows
@@ -305,11 +320,11 @@ def add_row(queue: Queue, tables: Tables, places: Places, block: int, row: Row) 
 @inline
 def window_state(queue: Queue, tables: Tables, places: Places, block: int) -> State:
     state = tables.recent[block]
-    if queue.progress.has_earlier:
+    if places.has_earlier:
         state = _with_earlier(queue, tables, block, places.earlier_ageing)
     if places.oldest >= 0:
         return merge(tables.states[places.oldest + block], state)
-    return ready_to_finish(state, tables.recent_lows[block]) if queue.settings.kind == DECAY else state
+    return ready_to_finish(state, tables.recent_lows[block]) if places.decays else state
 
 
 @inline

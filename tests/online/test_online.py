@@ -109,6 +109,16 @@ def test_pushes_chunks_and_pickles_give_the_same_bits(mode, series, monkeypatch)
     np.testing.assert_allclose(pushed.intercept, at_once(None, y, options, on=on, axis=0).intercept[-1], 1e-9)
 
 
+@pytest.mark.parametrize("window", [None, 7, 4200])
+def test_many_series_are_each_their_own(window, monkeypatch):
+    monkeypatch.setattr(memory, "_ALLOCATED_AT_ONCE", 0)
+    x, *ys = np.random.default_rng(4).normal(size=(10, 8500))
+    live = Online(window, series=9)
+    for value, row in zip(x, np.array(ys).T):
+        slopes = live.push(value, row)
+    assert slopes.tolist() == [Online(window).extend(x, y).slope for y in ys]
+
+
 def test_a_pickle_of_format_1_goes_on():
     content = (Path(__file__).parent / "format_1.pickle").read_bytes()
     assert b"fastols._" not in content
