@@ -113,6 +113,17 @@ def decaying(rows, n=8_000_000):
     }
 
 
+def with_gaps(rows):
+    x, y = line_data(rows(8_000_000))
+    y[np.random.default_rng(1).random(len(y)) < 0.05] = np.nan
+    x_where_y = np.where(np.isnan(y), np.nan, x)
+    mean = lambda v: bottleneck.move_mean(v, 60, min_count=30)  # noqa: E731
+    return {
+        OURS: lambda: _read(fastols.rolling(x, y, 60, min_periods=30)),
+        "Bottleneck": lambda: _from_means(mean, x_where_y, y),
+    }
+
+
 def trend(rows):
     _, y = line_data(rows(8_000_000))
     return {
@@ -159,6 +170,7 @@ workload("rolling, window 5,000", 3, by_rows, window=5000)
 workload("rolling, window 250, 1,600 interleaved groups, 4M rows", 3, interleaved)
 workload("rolling, 5-minute window, 2M rows", 3, by_time)
 workload("ewm, 8M rows", 3, decaying)
+workload("rolling, window 60, 5% NaN", 2, with_gaps)
 workload("rolling trend, x=None, window 30", 2, trend)
 workload("rolling with p-values, 4M rows", 0.33, p_values)
 workload("rolling, window 250, 3,000 named pandas columns of 2,500 rows", 2, named_columns, library=pd)

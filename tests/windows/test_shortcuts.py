@@ -22,7 +22,6 @@ def answers(monkeypatch):
         return shortcut and (lambda *given: found.append(shortcut(*given)) or found[-1])
 
     monkeypatch.setattr(choice, "shortcut_for", recording)
-    monkeypatch.setattr(choice, "_ROUND_ROWS", 0)
     monkeypatch.setattr(small, "MOST_ROWS", 0)
     monkeypatch.setattr(moving, "work_space", lambda count: np.resize([np.nan, np.inf, 1e-200], count))
     return found
@@ -32,36 +31,47 @@ def by_states(call, *arguments, **options):
     return call(*arguments, **options, stats=["slope", "intercept", "rss"])
 
 
-@pytest.mark.parametrize("seed", range(84))
-def test_every_full_window_is_its_own_exact_fit(seed, answers, eager_threads):
+@pytest.mark.parametrize("seed", range(126))
+def test_every_window_is_its_own_exact_fit(seed, answers, eager_threads):
     rng, n = np.random.default_rng(seed), 2100
-    window = int(rng.choice([2, 3, 30, 255, 256, 257, 258, 300, 1100]))
+    window = int(rng.choice([2, 3, 8, 30, 255, 256, 257, 258, 300, 1100]))
+    min_periods = int(rng.choice([window, 2]))
     x, y = hard_rows(USUAL_KINDS[seed % len(USUAL_KINDS)], n, seed)
-    y, keys = with_gaps(y, rng.choice([0, 0.5 / window]), seed), rng.random(n) < 0.3 * (seed % 5 == 0)
-    counts_rows, options = seed % 4 == 3 and seed % 5 > 0, [{}, {"closed": "left"}, {"center": True}][seed % 3]
-    fits = fastols.rolling(None if counts_rows else x, y, window, by=keys if keys.any() else None, **options)
-    order = keys.argsort(kind="stable")
-    ends = np.arange(n) + [1, 0, 1 + (window - 1) // 2][seed % 3]
-    starts, ends = np.clip(
-        [ends - window, ends], *(keys[order].searchsorted(keys[order], side) for side in ("left", "right"))
-    )
+    y = with_gaps(y, rng.choice([0, 0.5 / window if min_periods == window else rng.random()]), seed)
+    y.mask[rng.integers(n) :][: rng.integers(2 * window)] = True
+    keys = rng.random(n) < rng.choice([0, 0, 0.3])
+    counts_rows = rng.random() < 0.25 and not keys.any()
+    options, ahead = [({}, 0), ({"closed": "left"}, -1), ({"center": True}, (window - 1) // 2)][rng.integers(3)]
+    options |= {"by": keys if keys.any() else None, "min_periods": min_periods}
+    fits = fastols.rolling(None if counts_rows else x, y, window, **options)
+    order, ends = keys.argsort(kind="stable"), np.arange(n) + 1 + ahead
+    groups = [keys[order].searchsorted(keys[order], side) for side in ("left", "right")]
+    starts, ends = np.clip([ends - window, ends], *groups)
     truths = list(exact_windows((np.arange(n) if counts_rows else x)[order], y[order], None, True, starts, ends))
-    assert_lines(fits.slope[order], fits.intercept[order], truths, window)
+    assert_lines(fits.slope[order], fits.intercept[order], truths, min_periods)
     assert answers
 
 
+@pytest.mark.parametrize("window", [5, 40, 300])
+def test_a_spike_beside_gaps_is_no_origin_once_it_has_left(window, answers):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 4000)) * np.where(rng.random(4000) < 0.5 / window, 1e12, 1)
+    y[rng.random(4000) < 0.6] = np.nan
+    fits, ends = fastols.rolling(x, y, window, min_periods=2), np.arange(4000) + 1
+    truths = list(exact_windows(x, y, None, True, np.maximum(ends - window, 0), ends))
+    assert_lines(fits.slope, fits.intercept, truths, 2)
+    assert answers == [True]
+
+
 @pytest.mark.parametrize("window", [30, 300, 1100])
-@pytest.mark.parametrize("counts_rows", [False, True])
-def test_gaps_are_left_to_the_general_kernel(window, counts_rows, answers, eager_threads):
-    """The start of the rows is a gap, and so spoils the first round. The second is clean, and the third is not."""
+def test_doubtful_rounds_are_left_to_the_general_kernel(window, answers, eager_threads):
     x, y = hard_rows("normal", 3 * 2**15)
-    y[80_000:80_900] = np.nan
-    x = None if counts_rows else x
-    fits = fastols.rolling(x, y, window, min_periods=5, threads=3)
-    assert sorted(answers) == [False, False, True]
-    expected = by_states(fastols.rolling, x, y, window, min_periods=5)
+    x[40_000:42_000] *= 1e-160
+    fits = fastols.rolling(x, y, window, threads=3)
+    assert sorted(answers) == [False, True, True]
+    expected = by_states(fastols.rolling, x, y, window)
     np.testing.assert_allclose([fits.slope, fits.intercept], [expected.slope, expected.intercept], 1e-9, 1e-9)
-    np.testing.assert_array_equal(fits.slope, fastols.rolling(x, y, window, min_periods=5, threads=1).slope)
+    np.testing.assert_array_equal(fits.slope, fastols.rolling(x, y, window, threads=1).slope)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -83,6 +93,8 @@ def test_decay_is_the_exact_weighted_fit(kind, halflife, timed):
 CALLS = {
     "short": lambda x, y, **options: fastols.rolling(x, y, 20, **options),
     "long": lambda x, y, **options: fastols.rolling(x, y, 400, **options),
+    "gappy": lambda x, y, **options: fastols.rolling(x, y, 20, min_periods=15, **options),
+    "expanding": lambda x, y, **options: fastols.expanding(x, y, min_periods=15, **options),
     "trend": lambda x, y, **options: fastols.rolling(None, y, 20, **options),
     "decay": lambda x, y, **options: fastols.ewm(x, y, halflife=20, **options),
 }
@@ -114,7 +126,7 @@ def test_an_infinity(call, column):
     np.testing.assert_allclose(call(*columns).slope, by_states(call, *columns).slope, 1e-9)
 
 
-@pytest.mark.parametrize("call", [*CALLS.values(), fastols.expanding])
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 def test_small_calls_give_the_same_bits(call, monkeypatch):
     rng = np.random.default_rng(0)
     for length, dtype, stats in [(1, "f8", "slope"), (900, ">f4", ["n", "residual"]), *[(5000, "i8", "slope")] * 2]:

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 
-from ..._compile.lanes import WIDTH
 from ..decay import Pass
 from ..pivots import Slide
-from ..strips import STRIP, Job
-from . import decay, gapless, trend
-from .rounds import ROUND
+from ..strips import Job
+from . import decay, sliding, stretches, trend
 
 Shortcut = Callable[..., bool]
-_ROUND_ROWS = ROUND * WIDTH * STRIP
-WORK = gapless.WORK  # The others need less.
+WORK = stretches.WORK  # The others need less.
 
 
 def shortcut_for(job: Job, settings: Slide | Pass, longest_group: int, counts_rows: bool) -> Shortcut | None:
@@ -20,9 +17,8 @@ def shortcut_for(job: Job, settings: Slide | Pass, longest_group: int, counts_ro
         return None
     if isinstance(settings, Pass):
         return decay.decay_by_sums
-    # The rows before a group's first are gaps, so windows that may answer without them mostly fail in a short group.
-    if settings.rows < 2 or (job.min_periods < settings.rows and longest_group < settings.rows + _ROUND_ROWS):
+    if settings.rows < 2:
         return None
-    if settings.rows > gapless.LONGEST_SHORT:
-        return gapless.roll_long
-    return trend.roll_trend if counts_rows else gapless.roll_short
+    if settings.rows > sliding.LONGEST_SHORT:
+        return sliding.roll_long
+    return trend.roll_trend if counts_rows and job.min_periods >= settings.rows else sliding.roll_short

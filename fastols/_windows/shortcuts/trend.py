@@ -1,4 +1,4 @@
-"""As `gapless`, for short windows whose x counts the rows. Then x need not be read, and Sxx is n(n² − 1)/12."""
+"""As `stretches`, for short windows whose x counts the rows. Then x need not be read, and Sxx is n(n² − 1)/12."""
 
 from math import inf, nan
 from typing import NamedTuple
@@ -15,7 +15,8 @@ from ..lane_rows import CACHE_LINE, POSITIONS_WORDS, LaneColumn, read_column
 from ..pivots import Slide
 from ..strip_results import wants_intercept
 from ..strips import Batch, columns_of, lane_of, whole_squares
-from .gapless import answer_rounds, has_gaps, has_tiny, least, most, set_ranges
+from .sliding import answer_rounds, set_ranges
+from .stretches import has_tiny, least, most
 
 
 class _Sums(NamedTuple):
@@ -66,9 +67,9 @@ def _scan(batch: Batch, y: LaneColumn, window: int, results: int, first_x: Real,
 @inline
 def _answer(batch: Batch, slide: Slide, results: int) -> bool:
     steps = slide.rows - 1 + results
-    ranges = set_ranges(batch, slide.shift + 1 - slide.rows, whole_squares(steps), scratch(POSITIONS_WORDS, np.int64))
+    ranges = set_ranges(batch, slide.shift + 1 - slide.rows, steps, scratch(POSITIONS_WORDS, np.int64))
     y = read_column(batch, columns_of(batch.job).y, ranges, whole_squares(steps), batch.own_rows)
-    if address(y.low) or (batch.job.min_periods < slide.rows and has_gaps(y.values, steps)):
+    if address(y.low):
         return False
     first_x = scratch(WIDTH, np.float64)
     for j in range(WIDTH):
@@ -82,5 +83,5 @@ def _answer(batch: Batch, slide: Slide, results: int) -> bool:
 
 @kernel
 def roll_trend(first: int, last: int, job: NDArray, window: NDArray, work: NDArray) -> bool:
-    """For a `Slide` of 2 to `gapless.LONGEST_SHORT` rows, without groups."""
+    """For a `Slide` of 2 to `sliding.LONGEST_SHORT` rows that needs them all, without groups."""
     return answer_rounds(first, last, job, window, work, _answer)
