@@ -2,7 +2,6 @@
 
 import functools
 import os
-import threading
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from ._columns.predictors import in_order
 from ._columns.request import Request, weights_or_counts
 from ._columns.tables import is_frame
 from ._compile.pool import thread_count
+from ._forks import renewed_lock
 from ._math.finish import OK
 from ._math.state import WEIGHT, N
 from ._panel.driver import panel_model_of_table
@@ -64,7 +64,8 @@ class Accumulator:
         self._options = Options.checked(intercept, per, nan_policy)
         self._backlog = Backlog()
         self._merged: tuple[Backlog, StateTable] | None = None  # The last `_whole`, and what it was of.
-        self._lock = threading.Lock()
+        self._lock = renewed_lock(self)
+        self._threads: int | None = None  # The last that an update was given. It holds for reading and merging too.
 
     def update(
         self,
@@ -98,6 +99,8 @@ class Accumulator:
         """
         if x is None:
             raise ValueError("x=None would count from 0 again in every chunk: pass each row's position as x")
+        if threads is not None:
+            self._threads = thread_count(threads)
         known = self._backlog.queue.metadata
         if known and known.predictors and (axis is None or not is_frame(x)):
             x = in_order(x, data, known.names.predictors)
@@ -105,8 +108,6 @@ class Accumulator:
             threads = thread_count(threads)
             source = open_source(Request(x, y, data, by, axis, weights_or_counts(weights, counts)))
             return self._add(source.reduce(self._options._replace(counted=True), threads), threads)
-        if threads is not None:
-            thread_count(threads)
         form = None
         if data is None and axis is None and self._options.nan_policy != "raise":
             if by is None and not self._options.per and self._add_line(x, y, weights):
@@ -154,7 +155,7 @@ class Accumulator:
         """The backlog stays as it is, so that reading between updates changes no bit of a later result."""
         backlog, merged = self._backlog, self._merged
         if merged is None or merged[0] is not backlog:
-            merged = self._merged = backlog, backlog.settled().whole(thread_count(None))
+            merged = self._merged = backlog, backlog.settled().whole(thread_count(self._threads))
         return merged[1]
 
     def _contents(self) -> StateTable | None:
@@ -184,8 +185,9 @@ class Accumulator:
 
     def _model(self, absorb: str | None, cluster: str | None) -> Model:
         if absorb is None and cluster is None:
-            return Model(self._whole(), self._options)
-        return panel_model_of_table(self._whole(), absorb, cluster, self._options, thread_count(None))
+            return Model(self._whole(), self._options, threads=self._threads)
+        model = panel_model_of_table(self._whole(), absorb, cluster, self._options, thread_count(self._threads))
+        return model._replace(threads=self._threads)
 
     def __add__(self, other: "Accumulator") -> "Accumulator":
         return merge([self, other]) if isinstance(other, Accumulator) else NotImplemented
@@ -243,6 +245,7 @@ class Accumulator:
 
     def __setstate__(self, pickled: pickles.Pickled) -> None:
         vars(self).update(vars(Accumulator._holding(*pickles.unpack(pickled))))
+        self._lock = renewed_lock(self)
 
     @classmethod
     def from_moments(
@@ -357,17 +360,21 @@ def merge(accumulators: Iterable[Accumulator]) -> Accumulator:
     2.0
     """
     merged = None
-    threads = thread_count(None)
+    threads = 0
     for accumulator in accumulators:
         if not isinstance(accumulator, Accumulator):
             raise TypeError(f"merge takes Accumulators, found {type(accumulator).__name__}")
         if merged is None:
             merged = Accumulator._holding(accumulator._options, None)
             merged._backlog = accumulator._backlog
+            merged._threads = accumulator._threads
             continue
         for name, a, b in zip(Options._fields, merged._options.comparable(), accumulator._options.comparable()):
             if a != b:
                 raise ValueError(f"cannot merge accumulators that differ in {name}")
+        if accumulator._threads:
+            merged._threads = min(accumulator._threads, merged._threads or accumulator._threads)
+        threads = merged._threads or threads or thread_count(None)
         for part in accumulator._backlog.settled().parts:
             merged._add(part, threads)
     return merged or Accumulator()

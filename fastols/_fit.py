@@ -78,7 +78,8 @@ def fit(
     lags : int, optional
         The lags for "HAC".
     threads : int, optional
-        The default is FASTOLS_NUM_THREADS, else the CPUs available. Results don't depend on it.
+        The default is FASTOLS_NUM_THREADS, else the CPUs available, within NUMBA_NUM_THREADS and OMP_NUM_THREADS.
+        It also holds for the result's fields and predictions. Results don't depend on it.
     progress : bool, optional
         For files and streams: whether to show a bar. The default is on a terminal, for long work.
 
@@ -106,6 +107,8 @@ def fit(
     if one_fit and intercept is True and nan_policy == "omit" and cov_type == "classical":
         result = fit_arrays(x, y, weights) if threads is None or thread_count(threads) else None
         if result is not None:
+            if threads is not None:
+                result.__dict__["_threads"] = threads
             return result
     key = by if ordinary else only_key(absorb, cluster) if by is counts is None else None
     call = plain_call(x, y, weights, key, data) if ordinary or key is not None else None
@@ -165,6 +168,7 @@ def fit_source(source: Source, plan: Plan, answer: Callable[[Model, Source], Fit
         model = panel_model(source, plan.panel, plan.options, plan.threads)
     else:
         model = Model(source.reduce(plan.options, plan.threads), plan.options)
+    model = model._replace(threads=plan.threads)
     result = answer(model, source)
     if not plan.robust:
         return result
