@@ -33,6 +33,12 @@ def make_keys(kind, groups, n):
         return {"key": codes // 60, "key2": codes % 60}
     if kind == "text":
         return {"key": pl.Series([f"sku-{i * 7919 % 10**6}" for i in range(groups)]).gather(codes)}
+    if kind == "binary":
+        return {"key": make_keys("text", groups, n)["key"].cast(pl.Binary)}
+    if kind == "decimal":
+        return {"key": pl.Series(codes).cast(pl.Decimal(12, 2))}
+    if kind == "clustered":
+        return {"key": rng.permutation(groups)[np.sort(codes)]}
     if kind == "sparse":
         return {"key": rng.integers(0, 2**62, groups)[codes]}
     return {"key": np.sort(codes) if kind == "sorted" else codes}
@@ -115,15 +121,18 @@ def in_chunks(rows, groups):
     return {OURS: ours, "NumPy raw sums (unsafe)": raw_sums}
 
 
-workload("groups, 8M rows, 10 int keys", 3, grouped, groups=10)
-workload("groups, 2,000 int keys", 3, grouped, groups=2000)
-workload("groups, 100,000 int keys", 6, grouped, groups=100_000)
-workload("groups, 1M int keys", 5, grouped, groups=10**6)
+workload("groups, 8M rows, 10 int keys", 4, grouped, groups=10)
+workload("groups, 2,000 int keys", 4, grouped, groups=2000)
+workload("groups, 100,000 int keys", 15, grouped, groups=100_000)
+workload("groups, 1M int keys", 7, grouped, groups=10**6)
 workload("groups, 100,000 sorted keys", 10, grouped, groups=100_000, kind="sorted")
 workload("groups, 1M sorted keys", None, grouped, groups=10**6, kind="sorted")
-workload("groups, 100,000 sparse 62-bit keys", 2.5, grouped, groups=100_000, kind="sparse")
+workload("groups, 100,000 sparse 62-bit keys", 7, grouped, groups=100_000, kind="sparse")
 workload("groups, 100,000 skewed keys", None, grouped, groups=100_000, kind="skewed")
-workload("groups, 6,000 string keys", 2, grouped, groups=6000, kind="text")
+workload("groups, 6,000 string keys", 3, grouped, groups=6000, kind="text")
+workload("groups, 100,000 clustered keys", None, grouped, groups=100_000, kind="clustered")
+workload("groups, 6,000 binary keys", None, grouped, groups=6000, kind="binary")
+workload("groups, 2,000 decimal keys", None, grouped, groups=2000, kind="decimal")
 workload("groups, 1M string keys", None, grouped, groups=10**6, kind="text")
 workload("groups, two int keys, 12,000 groups", 3, grouped, groups=12_000, kind="two")
 for name in ("NumPy", "pandas", "Arrow"):
