@@ -34,6 +34,10 @@ from .blocks import reduce_block
 # A tile of float64 fills 256 kB, so two fit the second-level cache. Benchmark: "series, 500 steps × 50,000, axis 0".
 BAND = 512
 TILE_ROWS = 64
+# A lower tile has too few steps to prefetch the next, so it prefetches further along its own rows.
+# Benchmark: "series, 12 steps × 2M, axis 0".
+_LOW_TILE = 32
+_BYTES_AHEAD = 192
 _BAND_STATES = BAND * FIELDS
 _PADDING = 8  # Keeps the rows of a tile out of each other's cache sets.
 
@@ -116,7 +120,8 @@ def read_tile(
     corner = column.values.address + series_offset(column.values, tile.series) + tile.first * stride
     ahead = corner + next_tile[0] * stride + next_tile[1] * across
     if column.float_size and across == size and not (width & 7 or tile.order or stride & size - 1):
-        return Block(pointer(corner, np.float64), none, stride // size, ahead, WIDTH * size, size == 4), WIDTH
+        ahead, ahead_step = (corner + _BYTES_AHEAD, stride) if tile.length < _LOW_TILE else (ahead, WIDTH * size)
+        return Block(pointer(corner, np.float64), none, stride // size, ahead, ahead_step, size == 4), WIDTH
     if across == 0 and (column.masked == NO_MASK or series_stride(column.mask) == 0):
         return Block(buffer, _repeat_shared(column, tile, buffer), WIDTH, corner, 0, False), 0
     return Block(buffer, _copy_rows(column, tile, width, pitch, buffer), pitch, ahead, WIDTH * across, False), WIDTH
@@ -124,8 +129,10 @@ def read_tile(
 
 @inline
 def eight_of(tile: tuple[Block, int], index: int, row_stride: int) -> Block:
-    """The index-th eight series of a tile. Meanwhile the index-th row of the next tile is prefetched."""
+    """The index-th eight series of a tile. Meanwhile the next tile's index-th row is prefetched, or a later eight."""
     block, gap = tile
+    if block.ahead_step == row_stride:
+        return skipping(block, gap * index, gap * index * (4 if block.narrow else 8))
     return skipping(block, gap * index, index * row_stride)
 
 

@@ -33,9 +33,8 @@ def _with_rows(states: NDArray, threads: int) -> NDArray:
         empty = first + np.flatnonzero(states[first:last, N] == 0)
         return empty[states[empty, MISSING] == 0]
 
-    return np.delete(
-        np.arange(len(states)), np.concatenate(pool.run_ranges(task, len(states), states.size, threads) or [NOTHING])
-    )
+    unused = pool.run_ranges(task, len(states), states.size, threads)
+    return np.delete(np.arange(len(states)), np.concatenate([NOTHING, *unused]))
 
 
 def _taken(states: NDArray, used: NDArray, threads: int) -> NDArray:

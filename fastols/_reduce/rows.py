@@ -10,7 +10,7 @@ from .._columns.column import Column, array_column, positions, viewed
 from .._columns.convert import as_column, as_keys, as_values
 from .._columns.labels import Labels
 from .._columns.libraries import is_scalar, refuse_gpu
-from .._columns.request import Selection
+from .._columns.request import Names, Selection
 from .._columns.shapes import Layout, line_up
 from .._columns.stacking import as_floats
 from .._columns.values import Values
@@ -136,6 +136,16 @@ def placed(column: Column, layout: Layout) -> Column:
     )
 
 
+def laid_out(x_metadata: Metadata, names: Names, layout: Layout, weighted: bool) -> Metadata:
+    """All that states stand for but their keys, given what x does."""
+    return x_metadata._replace(
+        axis=layout.axis if len(layout.shape) > 1 else None,
+        weighted=weighted,
+        series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
+        names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
+    )
+
+
 def prepare(selection: Selection, threads: int, known: Metadata | None = None, counted: bool = False) -> Rows:
     """Levels are coded as in `known`, the metadata of an existing fit. Messages call `counted` weights counts."""
     names = selection.names
@@ -151,11 +161,6 @@ def prepare(selection: Selection, threads: int, known: Metadata | None = None, c
     if selection.x is None:
         columns["x"] = array_column(grouping.positions()) if grouping else positions(layout.shape[0])
     columns = {name: placed(column, layout) for name, column in columns.items()}
-    metadata = metadata._replace(
-        axis=layout.axis if len(layout.shape) > 1 else None,
-        weighted=weights in columns,
-        series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
-        names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
-    )
+    metadata = laid_out(metadata, names, layout, weighted=weights in columns)
     predictors = tuple(columns[label] for label in xs or ["x"])
     return Rows(predictors, [columns[label] for label in labels], columns.get(weights), grouping, layout, metadata)

@@ -72,6 +72,7 @@ class Deal(NamedTuple):
     runs: int  # If not 0, the bounds and codes are those of long runs, which any share may have. Else those of hands.
 
 
+_VALUES_WORDS = words_in(Values)
 _BOUNDS = words_in(Deal)
 _CODES = (_BOUNDS + 1 + max(MOST_RUNS, MOST_SHARES) + WIDTH) & -WIDTH
 _COPIES = _CODES + _PADDED_BLOCK
@@ -125,7 +126,9 @@ def _copy(held: Reference, picks: Pointer, count: int, out: Pointer, deal_bytes:
         prefetch(ahead + (start >> 3) * ahead_step)
         prefetch(address(advance(out, start)) + deal_bytes)
         store(out, start, gather(values, advance(picks, start), 0))
-    held.values, held.ahead, held.ahead_step = address(out), address(out) + deal_bytes, 8 * WIDTH
+    held.values = address(out)
+    held.ahead = address(out) + deal_bytes  # About where the same hand of the next block lies.
+    held.ahead_step = 8 * WIDTH
     out = advance(out, BLOCK)
     if not held.low:
         return out
@@ -195,12 +198,10 @@ def _deal(job: Job, start: int, count: int, words: Pointer, busy: Pointer, opens
         for i in range(count):
             unsorted[i] = codes[i]
     # The codes are copied as the bits of floats.
-    held_codes = struct_at(Values, scratch(4, np.int64), 0)
-    held_codes.values, held_codes.low, held_codes.ahead, held_codes.ahead_step = (
-        address(unsorted),
-        0,
-        deal.keys_ahead,
-        64,
+    held_codes = struct_at(Values, scratch(_VALUES_WORDS, np.int64), 0)
+    _hold(
+        held_codes,
+        Block(pointer(address(unsorted), np.float64), pointer(0, np.float64), WIDTH, deal.keys_ahead, 64, False),
     )
     deal_bytes = 8 * job.deals.shape[1] if job.shares > 1 else 0
     _copy(held_codes, picks, count, pointer(address(codes), np.float64), deal_bytes)

@@ -34,7 +34,7 @@ from .screening import SHORTEST_RUNS
 from .slots import BUSY_BUCKETS, SHARE_SLOTS, SLOT, fold_slots
 from .sums import workspace_size
 
-FEW_GROUPS = 7168  # Up to here, a batch has many rows for each group, and sums beat slots.
+FEW_GROUPS = 7168  # Up to here, sums beat slots. Benchmark: "groups, 6,000 string keys from pandas categories".
 _SCATTER_COST = 8  # A scattered row takes as long as this many contiguous ones.
 _ROWS_PER_STATE = 32  # A part's own states must cost little beside its rows.
 _STATES_PER_SUMS = 2  # Starting and settling a group's sums costs about as much as this many states.
@@ -174,9 +174,11 @@ def _run_round(parts: list[_Part], skipped: int, chunks: int, threads: int) -> N
 
 def _by_slots(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
     cuts = row_parts(grouping.length, grouping.slots)
-    states = np.zeros((len(cuts) - 1, grouping.slots, FIELDS))
     threads = pool.useful_threads(threads, _SCATTER_COST * grouping.length)
+    states = np.zeros((len(cuts) - 1, grouping.slots, FIELDS))
     shares = min(max(threads // len(states), 1), dealing.MOST_SHARES)
+    if shares == 2 and len(states) > 1:  # Dealing about doubles the cost of rows whose slots fit the cache.
+        shares = 1
     chunks = max(shares, _FEWEST_ROUND_CHUNKS)
     blocks = min(chunks * CHUNK, grouping.length + BLOCK) // BLOCK if shares > 1 else 1
     described = Described(*columns)
@@ -185,7 +187,7 @@ def _by_slots(columns: Triple, grouping: Grouping, threads: int) -> NDArray:
         deals = aligned(blocks * dealing.deal_size(sum(map(_copies, columns)))).view(np.int64).reshape(blocks, -1)
         busy = np.empty((chunks, BUSY_BUCKETS + 1), np.int64)
         job = dealing.Job(described.words, grouping.described.words, shares, deals, busy)
-        slots = grouping.slots + WIDTH + (shares * SHARE_SLOTS)
+        slots = grouping.slots + WIDTH + shares * SHARE_SLOTS
         tables = dealing.Tables(aligned(slots * SLOT, np.zeros), np.zeros(slots if columns[2] else 0), states[index])
         return _Part(cuts[index], cuts[index + 1], job, tables, (described, grouping))
 

@@ -14,7 +14,7 @@ from ..._math.state import FIELDS, MISSING
 from ..._reduce.counts import as_repeated
 from ..._reduce.driver import table_of
 from ..._reduce.faults import place_words
-from ..._reduce.rows import predictor
+from ..._reduce.rows import laid_out, predictor
 from ..._states.metadata import Metadata
 from ..._states.table import StateTable
 from ..source import Source
@@ -56,13 +56,9 @@ class CudaSource(Source):
         self._arrays = arrays | keys
 
     def _metadata(self) -> Metadata:
-        (x, _, weights, layout), names = self._ys[0], self._names
-        return (predictor(np.zeros(0, x.dtype), 1)[1] if x and x.dtype == bool else Metadata())._replace(
-            axis=layout.axis if len(layout.shape) > 1 else None,
-            weighted=weights is not None,
-            series_shape=(*layout.shape[1:], *([len(names.series)] if names.series else [])),
-            names=names._replace(dimensions=names.dimensions and names.dimensions.without_axis()),
-        )
+        x, _, weights, layout = self._ys[0]
+        x_metadata = predictor(np.zeros(0, x.dtype), 1)[1] if x and x.dtype == bool else Metadata()
+        return laid_out(x_metadata, self._names, layout, weighted=weights is not None)
 
     def _no_states(self, groups: int) -> list[NDArray]:
         return [np.zeros((groups, *self._layout.shape[1:], FIELDS)) for _ in self._ys]
