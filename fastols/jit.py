@@ -64,7 +64,8 @@ def _vector(values: Any) -> Any:
         return None
     array = values if type(values) is np.ndarray else np.ma.asarray(values)
     if array.ndim != 1 or array.dtype.kind not in "biuf":
-        raise TypeError(f"{NUMBERS_ONLY}; found {array.dtype} of shape {array.shape}")
+        advice = ". It takes one predictor: for several, use fastols.fit" if array.ndim == 2 else ""
+        raise TypeError(f"{NUMBERS_ONLY}; found {array.dtype} of shape {array.shape}{advice}")
     if np.ma.is_masked(array):
         raise TypeError("fastols.jit takes no masked values: use NaN, as in values.filled(np.nan)")
     return np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder())

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._math.factor import MOST_PREDICTORS
 from .libraries import is_on_gpu, is_scalar, library_of
 from .pairing import is_dask_frame, rank_of
-from .tables import column_at, is_frame, known_names
+from .tables import column_at, has_column, is_frame, known_names
 
 NamedColumns = list[tuple[str, Any]]
 
@@ -80,11 +82,32 @@ def matrix_columns(x: Any, y: Any) -> NamedColumns | None:
     count = len(x[0]) if isinstance(x, list | tuple) else x.shape[1]
     if library_of(x) == "xarray":
         return _of_data_array(x, y) if count > 1 or getattr(y, "dims", ()) == x.dims[1:] else None
+    if count > 1 and type(y) is np.ndarray and y.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"y has shape {y.shape}, so say where the rows lie, as in axis=0. Each column of x is then one series' "
+            "only predictor: for several predictors, pass x as a dict of its columns"
+        )
     return _of_matrix(x, count) if count > 1 else None
+
+
+def with_listed_names(x: Any, data: Any) -> Any:
+    """An array of distinct column names, such as `df.columns[1:]`, as a list. Anything else stays as it is."""
+    is_array = type(x) is np.ndarray or type(x).__name__ == "Index"
+    if data is None or not is_array or x.ndim != 1 or x.dtype.kind not in "OUT" or len(x) > MOST_PREDICTORS:
+        return x
+    names = x.tolist()
+    are_names = all(isinstance(name, str) and has_column(data, name) for name in names)
+    return names if are_names and len(set(names)) == len(names) else x
+
+
+def mixes_names_and_columns(x: list | tuple) -> bool:
+    items = x[:MOST_PREDICTORS]
+    return any(isinstance(item, str) for item in items) and not all(map(is_scalar, items))
 
 
 def in_order(x: Any, data: Any, predictors: tuple[str, ...], surplus: bool = False) -> Any:
     """x with its predictors in this order, if it names them all; with `surplus`, it may name others too."""
+    x = with_listed_names(x, data)
     if isinstance(x, Mapping) or is_frame(x) or is_wide(x):
         labels = list(x) if isinstance(x, Mapping) else known_names(x)
     elif isinstance(x, list | tuple) and data is not None and len(x) <= MOST_PREDICTORS:

@@ -12,7 +12,15 @@ from .._wording import option
 from .labelled import Dimensions, check_aligned, frame_dimensions, has_dimensions, strip_labels
 from .libraries import FRAME_LIBRARIES, is_lazy, is_scalar, library_of
 from .pairing import LABELLED_LIBRARIES, AxisLabels, holds_times, is_dask_frame, rank_of, shared_labels
-from .predictors import NamedColumns, Predictors, check_count, is_wide, matrix_columns
+from .predictors import (
+    NamedColumns,
+    Predictors,
+    check_count,
+    is_wide,
+    matrix_columns,
+    mixes_names_and_columns,
+    with_listed_names,
+)
 from .recipes import refuse_recipe
 from .tables import column_at, column_named, has_column, is_frame, is_table, known_names
 
@@ -182,7 +190,7 @@ def _keys(by: Any, data: Any) -> tuple[list[Any], tuple[str, ...]]:
 
 def _predictors(request: Request, data: Any, splits: bool) -> NamedColumns:
     """The columns of an x that holds several predictors; else none. `splits` lets a frame or a matrix be one."""
-    x = request.x
+    x = with_listed_names(request.x, data)
     found: NamedColumns = []
     if isinstance(x, Mapping) or is_name_list(x, data):
         check_count(len(x))
@@ -190,6 +198,8 @@ def _predictors(request: Request, data: Any, splits: bool) -> NamedColumns:
         found = [(str(name), _resolve(data, column)[0]) for name, column in pairs]
     elif isinstance(x, list | tuple) and not x and data is not None:
         check_count(0)
+    elif isinstance(x, list | tuple) and data is not None and mixes_names_and_columns(x):
+        raise ValueError("x mixes names and columns: pass a dict, as in {'a': 'a', 'b': column}")
     elif splits and request.axis is None and not _is_name(x, data):
         found = matrix_columns(x.to_native() if library_of(x) == "narwhals" else x, request.y) or []
     names = [name for name, _ in found]

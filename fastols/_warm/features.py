@@ -21,6 +21,7 @@ _Y = np.cos(np.arange(_ROWS))
 _KEYS = np.arange(_ROWS) % 7
 _DATES = np.arange(_ROWS).astype("M8[h]")
 _SERIES = _Y.reshape(-1, 20)
+_MATRIX = np.column_stack([_X, _X * _X])
 
 _UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 _NARROW_INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
@@ -122,6 +123,28 @@ def _questions() -> None:
     fastols.fit(_X, _Y, intercept=False).anova()
 
 
+def _several_rolling() -> None:
+    fastols.rolling(_MATRIX, _Y, 30)
+    fastols.rolling(_MATRIX, _Y, 30, stats="r2")
+    fastols.expanding(_MATRIX, _Y)
+    fastols.ewm(_MATRIX, _Y, halflife=9)
+
+
+def _several_one_fit() -> None:
+    fastols.fit(_MATRIX, _Y).summary(_MATRIX, _Y)
+    fastols.fit(_MATRIX, _Y, cov_type="HAC", lags=2).predict(_MATRIX)
+    fastols.Accumulator().update(_MATRIX, _Y).update(_MATRIX, _Y).fit()
+
+
+def _several_many_fits() -> None:
+    series = _Y.reshape(100, 60)
+    fastols.fit({"a": _X[:100], "b": _Y[:100]}, series, axis=0)
+    fastols.fit({"a": _X[:100], "b": series * series}, series, axis=0)
+    keys = np.arange(30 * _ROWS) % 1000
+    keys[:2] = 1000  # So short a group is picked out and done again.
+    fastols.fit(np.tile(_MATRIX, (30, 1)), np.tile(_Y, 30), by=keys)
+
+
 def _columns() -> None:
     for reader, item_types in _READERS.items():
         for item_type in item_types:
@@ -137,6 +160,9 @@ def _arrow() -> None:
 
 
 FEATURES: dict[str, Callable[[], None]] = {
+    "rolling with several predictors": _several_rolling,
+    "groups and series with several predictors": _several_many_fits,
+    "several predictors": _several_one_fit,
     "rolling": _rolling,
     "rolling shortcuts": _rolling_shortcuts,
     "groups": _groups,

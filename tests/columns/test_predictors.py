@@ -48,6 +48,7 @@ def test_names_dicts_and_frames(df, table):
     data = TABLES[table](df)
     fits = [
         fastols.fit(X, "y", data=data, per="day"),
+        fastols.fit(df.columns[:3], "y", data=data, per="day"),
         fastols.fit({name: data[name] for name in X}, data["y"], per="day"),
         fastols.fit(TABLES[table](df[X]), data["y"], per="day"),
     ]
@@ -154,6 +155,8 @@ def test_refusals(df):
         "x 'b' have different indexes": lambda: fastols.fit({"a": df.a, "b": df.key[::-1]}, df.y),
         "the predictor 'b'": lambda: fastols.fit({"a": df.a, "b": list("pqr") * 30}, df.y),
         "needs an x of dates": lambda: fastols.fit(["a", "key"], "y", data=df, per="day"),
+        "mixes names and columns": lambda: fastols.fit(["a", df.key], "y", data=df),
+        "axis=0.*pass x as a dict": lambda: fastols.fit(np.eye(3), np.eye(3)),
         "differ in length": lambda: fastols.fit([[1, 2], [3], [4, 5]], [1, 2, 3]),
     }
     for message, call in refused.items():

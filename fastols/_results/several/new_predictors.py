@@ -3,20 +3,23 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ..._columns.libraries import library_of
 from ..._columns.pairing import rank_of
-from ..._columns.predictors import default_predictor_names, in_order, matrix_columns
+from ..._columns.predictors import default_predictor_names, in_order, matrix_columns, with_listed_names
 from ..._columns.request import is_name_list
 from ..._columns.tables import is_frame, known_names
 
 
 def _given(x: Any, y: Any, data: Any, predictors: tuple[str, ...]) -> list[tuple[str, Any]]:
     """Each column or single value with its name. Those that have none are named like a matrix's columns."""
+    x = with_listed_names(x, data)
     library = library_of(x)
     if library == "xarray" and isinstance(x, Mapping) and set(predictors) <= set(known_names(x)):
         return [(name, x[name]) for name in predictors]  # A Dataset's coordinates count too.
     if library in ("pandas", "xarray") and rank_of(x) == 1 and len(predictors) > 1:  # One row of a frame.
-        labels = x.index if library == "pandas" else x.get_index(x.dims[0])
+        labels = x.get_index(x.dims[0]) if library == "xarray" else getattr(x, "index", np.arange(0))
         x = list(x.to_numpy()) if labels.dtype.kind in "iu" else dict(zip(labels, x.to_numpy()))
     x = in_order(x, data, predictors, surplus=not isinstance(x, list | tuple))
     if isinstance(x, Mapping):
