@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import inspect
 import re
 import runpy
 import sys
@@ -7,12 +8,19 @@ from pathlib import Path
 
 import pytest
 
+import fastols
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE))
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).strip().lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +45,36 @@ def test_example_scripts(script, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        assert not anchor or anchor in anchors_of(linked)
     assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
+
+
+def call_of(name, function):
+    """As the reference writes it: the parameters' names alone."""
+    signature = inspect.signature(function)
+    bare = [one.replace(annotation=one.empty, default=one.empty) for one in signature.parameters.values()]
+    return f"`{name}{inspect.Signature(bare)}`"
+
+
+@pytest.mark.parametrize("module", [fastols, fastols.jit], ids=["fastols", "jit"])
+def test_the_reference_has_every_public_name(module):
+    wanted = []
+    for name in module.__all__:
+        public = getattr(module, name)
+        if not inspect.isclass(public):
+            wanted.append(call_of(name, public))
+        elif issubclass(public, tuple):
+            wanted.append(f"`{name}`")
+        else:
+            wanted += [f"`{member}`" for member in [name, *dir(public)] if not member.startswith("_")]
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert [text for text in wanted if text not in reference] == []
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    files = [path.as_posix() for folder in ("fastols", "tests") for path in (ROOT / folder).rglob("*.py")]
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
