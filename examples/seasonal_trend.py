@@ -7,7 +7,7 @@ import fastols
 
 rng = np.random.default_rng(0)
 time = pd.date_range("2015-01-01", "2024-07-01", freq="W")  # It starts in winter, and ends in summer.
-angle = 2 * np.pi * time.dayofyear.to_numpy() / 365.25
+angle = 2 * np.pi * time.day_of_year.to_numpy() / 365.25
 decades = (time - time[0]).days.to_numpy() / 3652.5
 true_trends = {"coast": 0.2, "plain": 0.4, "mountain": 0.6}
 temperatures = pd.DataFrame(

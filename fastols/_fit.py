@@ -49,8 +49,9 @@ def fit(
 
     Parameters
     ----------
-    x : array-like, column name or None
-        The predictor: numbers, dates, durations or two levels. None stands for 0, 1, 2, ...
+    x : array-like, column name or None, or several predictors
+        The predictor: numbers, dates, durations or two levels. None stands for 0, 1, 2, ... Up to 32 predictors
+        come as a list of names or a dict of columns, or without `axis` as a frame or a 2-D array.
     y : array-like, column name or list of names
         The response. A list of names gives one fit for each.
     data : table, dict, xarray Dataset, path, stream or Dask DataFrame, optional
