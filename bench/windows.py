@@ -179,3 +179,6 @@ workload("rolling, every statistic but p-values, 2M rows", None, every_statistic
 workload("rolling, window 250, panel of 2,500 × 3,200", None, panel)
 workload("rolling, 1,000 rows, window 30", 1, by_rows, window=30, n=1000)
 workload("ewm, 1,000 rows", 1, decaying, n=1000)
+workload("ewm, 20,000 rows", 1, decaying, n=20_000)
+workload("ewm, 100,000 rows", 2, decaying, n=100_000)
+workload("rolling, 100,000 rows, window 30", 2, by_rows, window=30, n=100_000)

@@ -117,13 +117,14 @@ def reduce_arrays(xs: NDArray, ys: NDArray, weights: NDArray | None) -> Levels:
     stack = scratch(STACK, np.float64)
     latest = scratch(LANES_STATE, np.float64)
     depth = 0
+    hasty = len(xs) > 0
     for first in range(0, len(xs), BLOCK):
         count = min(BLOCK, len(xs) - first)
         x = _block(xs, first, count, scratch(BUFFER, np.float64))
         y = _block(ys, first, count, scratch(BUFFER, np.float64))
         w = _block(weights, first, count, scratch(BUFFER, np.float64))
         guessed_slope = get(latest, 0, WIDTH).slope if first % CHUNK else 0.0
-        reduce_block(x, y, w, count, False, repeat(guessed_slope), latest, count > 0)
+        hasty = reduce_block(x, y, w, count, False, repeat(guessed_slope), latest, hasty)
         depth = push(stack, depth, first // BLOCK, get_lanes(latest, 0))
     drain(stack, depth)
     return get(stack, 0, WIDTH)[:] + empty_state(0.0)[:]

@@ -36,7 +36,7 @@ from .times import IN_ORDER, Time
 # One result takes as long as fitting this many contiguous rows. Benchmarks: "rolling, 8M rows" and "one fit, 1M rows".
 _ROWS_PER_RESULT = 24
 # The same for a shortcut. Its tasks then write megabytes each, and threads seldom wait for the same fresh huge page.
-_ROWS_PER_SHORTCUT = 4
+_ROWS_PER_SHORTCUT = 6
 # Decay starts a strip at little cost, and shorter ones fill the lanes sooner. Benchmark: "ewm, 1,000 rows".
 _DECAY_STRIP = STRIP // 2
 # A shorter window's middle holds at most three leaves, which repay no pass over all rows.
@@ -195,7 +195,7 @@ class _Mover:
         """Returns the first row whose time is out of order, or IN_ORDER."""
         batches = batch_count(job)
         results = job.length * job.series_count
-        shortcut = choice.shortcut_for(job, settings, self._longest_group, self._counts_rows)
+        shortcut = choice.shortcut_for(job, settings, self._counts_rows)
         if shortcut and self._takes_shortcuts:
             job = job._replace(pending=self._address(np.empty(batches, np.uint8)))
             task = functools.partial(self._task, shortcut, pack([job]), pack([settings]), choice.WORK)

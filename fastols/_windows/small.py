@@ -72,7 +72,7 @@ class SmallJob:
             settings = row_slide(window, job.length)
             self._kernel = ONE_PREDICTOR_KERNELS.roll
         self._settings = pack([settings])
-        self._shortcut = shortcut_for(job, settings, job.length, counts_rows=x_type is None)
+        self._shortcut = shortcut_for(job, settings, counts_rows=x_type is None)
         pending = address_of(self._pending) if self._shortcut else 0
         columns, outputs = address_of(self._columns.words), address_of(self._outputs)
         self._job = pack([job._replace(columns=columns, outputs=outputs, pending=pending)])

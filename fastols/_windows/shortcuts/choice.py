@@ -11,7 +11,7 @@ Shortcut = Callable[..., bool]
 WORK = stretches.WORK  # The others need less.
 
 
-def shortcut_for(job: Job, settings: Slide | Pass, longest_group: int, counts_rows: bool) -> Shortcut | None:
+def shortcut_for(job: Job, settings: Slide | Pass, counts_rows: bool) -> Shortcut | None:
     """`counts_rows` says that x is each row's position."""
     if job.detailed or not job.intercept:
         return None
