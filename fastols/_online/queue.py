@@ -222,20 +222,24 @@ def _flip(queue: Reference, tables: Tables) -> None:
     out_of_line()
     progress = queue.progress
     _empty_back(queue, tables)
+    newer = tables.recent
     for age in range(lesser(progress.pushed - progress.oldest, queue.capacity)):
-        if progress.recent_rows >= FOLD_ROWS:
-            _fold(queue, tables)
         first_entry = _slot(queue, progress.pushed - 1 - age) * tables.blocks
+        slot = advance(tables.states, first_entry)
         for block in range(tables.blocks):
             if tables.blocks > 1:
                 prefetch_slot(tables, first_entry + block, FIELDS)
-            state = add_point(tables.recent[block], row_state(*tables.rows[2 * (first_entry + block)]))
-            tables.recent[block] = state
-            tables.states[first_entry + block] = state
-        if progress.has_earlier:
-            for block in range(tables.blocks):
-                tables.states[first_entry + block] = _with_earlier(queue, tables, block, 1.0)
+            slot[block] = add_point(newer[block], row_state(*tables.rows[2 * (first_entry + block)]))
+        newer = slot
         progress.recent_rows += 1
+        if progress.has_earlier or progress.recent_rows >= FOLD_ROWS:  # A long flip takes two levels too.
+            newer = tables.recent
+            for block in range(tables.blocks):
+                tables.recent[block] = slot[block]
+                if progress.has_earlier:
+                    slot[block] = _with_earlier(queue, tables, block, 1.0)
+            if progress.recent_rows >= FOLD_ROWS:
+                _fold(queue, tables)
     _empty_back(queue, tables)
     progress.pivot = progress.pushed
 

@@ -63,11 +63,11 @@ def test_every_push_is_its_own_exact_fit(kind, mode):
 def test_decay_is_the_exact_weighted_fit(kind, mode):
     """Just after a fold, where both levels count."""
     (x, y), on = hard_rows(kind, 4110), times_for(mode, 4110)
-    ages = (np.arange(4110) if on is None else on - on[0])[-1000:]
+    ages = np.arange(4110) if on is None else on - on[0]
+    live = Online(halflife=40).extend(x, with_gaps(y), on=on)
+    truth = exact(x, with_gaps(y), 2 ** ((ages - ages[-1]) / 40))
+    assert_lines(np.array([live.slope]), np.array([live.intercept]), [truth], 2)
     live = Online(halflife=4).extend(x, with_gaps(y), on=on)
-    truth = exact(x[-1000:], with_gaps(y)[-1000:], 2 ** ((ages - ages[-1]) / 4))
-    if truth and truth.sxx > 1e-40 * float(x.astype(float).var()):  # Else rows before these still matter.
-        assert_lines(np.array([live.slope]), np.array([live.intercept]), [truth], 2)
     expected = fastols.ewm(x, with_gaps(y), halflife=4, on=on, stats="status").status[-1]
     assert live.status == expected
 

@@ -36,6 +36,7 @@ from ..strip_results import keep_line, write_lines
 from ..strips import Batch, assign_lanes, new_batch
 from ..times import IN_ORDER
 from .rounds import mark_answered, start_round
+from .stretches import least
 
 _TINY = 1e-280  # A weight or an Syy below this is about to lose digits.
 
@@ -78,7 +79,8 @@ def _add_rows(
     n, weight, sxx = state.n, state.weight, state.sxx
     sxy = state.slope * sxx
     syy = muladd(sxy, state.slope, state.rss)
-    doubtful = (syy < _TINY) & (state.slope != 0.0)
+    least_syy = where(state.slope != 0.0, syy, inf)  # While y has a spread.
+    faded = where((n > 0.0) & (weight < 1.0), weight, 1.0)  # No weight so far has been smaller.
     factor_stride = WIDTH if this_pass.timed else 0
     min_periods, unit = batch.job.min_periods, batch.job.unit
     for step in range(steps):
@@ -89,7 +91,7 @@ def _add_rows(
         used = (x == x) & (y == y)
         factor = load(factors, step * factor_stride)
         old_weight = weight * factor
-        doubtful = doubtful | (old_weight < where(n > 0.0, _TINY, 0.0))
+        faded = faded * factor
         weight = old_weight + where(used, 1.0, 0.0)
         n = n + where(used, 1.0, 0.0)
         kept = old_weight / at_least(weight, FLOOR)
@@ -101,11 +103,12 @@ def _add_rows(
         sxx = muladd(lever, dx, sxx * factor)
         sxy = muladd(lever, dy, sxy * factor)
         syy = muladd(where(used, y_mean.behind, 0.0), dy, syy * factor)
-        doubtful = doubtful | ((syy < _TINY) & (syy + abs(y_mean.behind) > 0.0))
+        least_syy = where(y_mean.behind != 0.0, least(least_syy, syy), least_syy)
         if answers:
             slope = where((n >= min_periods) & (sxx >= SMALLEST_SQUARES), sxy / sxx, nan)
             intercept = muladd(-slope, x_mean.latest - x_mean.behind, y_mean.latest - y_mean.behind)
             keep_line(batch, step, muladd(slope, unit, 0.0), intercept)  # Adding 0 turns -0 into 0.
+    doubtful = (least_syy < _TINY) | (faded < _TINY)
     if not answers:
         doubtful = doubtful | ((sxx < _TINY) & (sxx + abs(x_mean.behind) > 0.0))
         slope = where(sxx > 0.0, sxy / sxx, 0.0)
