@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._compile.decorators import inline, kernel
 from .._compile.lanes import muladd
-from .._compile.memory import advance, reinterpret, start_of
+from .._compile.memory import advance, reinterpret, start_of, to_int
 
 _TERMS = 8  # A cell's coefficients fill a cache line.
 _CELL_BITS = 6
@@ -65,7 +65,7 @@ def _position(dfs: NDArray, df: float) -> int:
     count = len(dfs)
     while count > 1:
         half = count >> 1
-        low += half & -np.int64(start_of(dfs)[low + half] <= df)
+        low += half & -to_int(start_of(dfs)[low + half] <= df)
         count -= half
     return low
 
