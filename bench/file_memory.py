@@ -45,8 +45,8 @@ def peak_megabytes(kind, table, series=0, threads=0):
     return kilobytes * 1024 / 1e6
 
 
-def long_table(rows):
-    piece = table_of("shuffled", 2000, min(rows, _PIECE)).to_arrow()
+def long_table(rows, kind="shuffled", keys=2000):
+    piece = table_of(kind, keys, min(rows, _PIECE)).to_arrow()
     return pa.concat_tables([piece] * (rows // len(piece)))
 
 
@@ -57,12 +57,13 @@ def wide_table(rows, columns):
 
 def main():
     sizes = [int(float(size)) for size in sys.argv[1:]] or [10**7, 10**8]
-    headings = [*(f"{rows:,} rows" for rows in sizes), "the last on 16 threads"]
+    headings = [*(f"{rows:,} rows" for rows in sizes), "the last on 16 threads", "the last with 100,000 text keys"]
     print("| file, 2,000 keys |", " | ".join(headings), "|\n|---|" + "--:|" * len(headings))
     for kind in _WRITERS:
         peak_megabytes(kind, long_table(10_000))  # Compiling takes memory of its own, once.
         peaks = [peak_megabytes(kind, long_table(rows)) for rows in sizes]
         peaks.append(peak_megabytes(kind, long_table(sizes[-1]), threads=16))
+        peaks.append(peak_megabytes(kind, long_table(sizes[-1], "text", 100_000)))
         print(f"| {kind} |", " | ".join(f"{peak:.0f} MB" for peak in peaks), "|", flush=True)
     print("\n| wide file | 1,000 y columns | 1 of 10,000 columns, 400 rows |\n|---|--:|--:|")
     for kind, rows in [("Parquet", 150_000), ("CSV", 20_000)]:

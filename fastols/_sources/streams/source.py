@@ -24,7 +24,7 @@ from ..source import InMemory, Result, Source, Task
 from .batches import Batch, Chunk, Feed, ReadAgain, Wanted, naming
 from .duckdb_rows import interruptible
 from .feeds import open_stream
-from .gathering import Gathering, compacted, rows_worth_gathering
+from .gathering import Gathering, compacted, crowded_keys
 from .pipeline import in_order
 from .workers import delaying_exit, stop_if_exiting
 
@@ -54,7 +54,7 @@ class _Waiting(NamedTuple):
     """A chunk that is to be reduced with others."""
 
     chunk: Chunk
-    rows_wanted: int
+    keys: int
 
 
 def _reduced(chunk: Chunk, options: Options, threads: int) -> _Reduced:
@@ -94,6 +94,7 @@ class StreamSource(Source):
         self.name = self.feed.name
         self.rereadable = self.feed.rereadable
         self.count = 0  # The rows of the last pass.
+        self._share_read = 0.0  # Of the files, in the pass that is under way.
         self._progress = None if progress is None else flag("progress", progress)
         self._faults: dict[int, Callable[[], str]] = {}
 
@@ -126,6 +127,7 @@ class StreamSource(Source):
         def results() -> Iterator[Result]:
             self.count = 0
             for done, found in outcomes:
+                self._share_read = done / self.feed.size if self.feed.size else 0.0
                 for rows, findings, result in found:
                     stop_if_exiting()
                     self.count += rows
@@ -147,8 +149,8 @@ class StreamSource(Source):
 
     def _merged(self, options: Options, threads: int) -> StateTable:
         def work(chunk: Chunk, threads: int) -> _Reduced | _Waiting:
-            rows_wanted = rows_worth_gathering(chunk)
-            return _Waiting(compacted(chunk), rows_wanted) if rows_wanted else _reduced(chunk, options, threads)
+            keys = crowded_keys(chunk)
+            return _Waiting(compacted(chunk), keys) if keys else _reduced(chunk, options, threads)
 
         def reduce_gathered(chunk: Chunk) -> _Reduced:
             with naming(chunk.files):
@@ -158,7 +160,7 @@ class StreamSource(Source):
             gathering = Gathering()
             for result in results:
                 if isinstance(result, _Waiting):
-                    yield from map(reduce_gathered, gathering.add(*result))
+                    yield from map(reduce_gathered, gathering.add(*result, self._share_read))
                 else:
                     yield result
             yield from map(reduce_gathered, gathering.rest())
