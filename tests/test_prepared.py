@@ -140,7 +140,9 @@ KEY_KINDS = {
 @given(
     st.sampled_from(list(KEY_KINDS)),
     st.lists(
-        st.tuples(st.sampled_from([1, 40, 2000, 12_000]), st.sampled_from([2, 50, 52, 400])), min_size=1, max_size=3
+        st.tuples(st.sampled_from([1, 40, 2000, 12_000, 70_000]), st.sampled_from([2, 50, 52, 400])),
+        min_size=1,
+        max_size=3,
     ),
     st.booleans(),
 )
@@ -154,6 +156,19 @@ def test_groups(kind, sizes, weighted):
         return fitting(x, y, by=keys, weights=w if weighted else None)
 
     assert_as_general([call(*size) for size in [(2000, 50)] * 3 + sizes * 3])
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table])
+@pytest.mark.parametrize("by", [None, "shop", "half"])
+@pytest.mark.parametrize("nan_policy", ["omit", "propagate"])
+def test_nulls(table, by, nan_policy):
+    def call(length):
+        x, y, w = (pa.array(values, mask=values < 0.1) for values in RNG.random((3, length)))
+        shop = np.arange(length) % 3
+        data = table({"x": x, "y": y, "w": w, "shop": shop, "half": pa.array(shop / 2, mask=shop == 1)})
+        return fitting("x", "y", data=data, weights="w", by=by, nan_policy=nan_policy)
+
+    assert_as_general([*map(call, (30, 30, 70, 2100))], prepared=by != "half" and nan_policy == "omit")
 
 
 def test_updates():

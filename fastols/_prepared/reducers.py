@@ -18,6 +18,7 @@ from .._math.state import FIELDS, MISSING, WEIGHT, N
 from .._reduce import across, along
 from .._reduce.driver import table_of
 from .._reduce.grouped import batches, sums
+from .._reduce.grouped.strategies import row_parts
 from .._reduce.rows import Rows, prepare
 from .._reduce.series import suits_across
 from .._states.kind import ONE_PREDICTOR
@@ -27,6 +28,7 @@ from .pointing import point_columns, reads_in_place, stand_in
 from .signatures import MOST_VALUES, Arrays
 
 _MOST_CODES = 2048  # Each call clears a state for each code.
+_MOST_SEARCHES = 4096  # For more keys, the general path's hash table is quicker than a search for each.
 
 
 def stand_in_rows(arrays: Arrays, axis: Any) -> Rows | None:
@@ -133,15 +135,19 @@ class Groups:
 
     def _codes(self, keys: NDArray) -> NDArray | None:
         assert self._sorted_keys is not None
+        if len(keys) > _MOST_SEARCHES:
+            return None
         codes = self._sorted_keys.searchsorted(keys)
         return codes if (self._sorted_keys.take(codes, mode="clip") == keys).all() else None
 
     def __call__(self, arrays: Arrays, index: object = None) -> StateTable | None:
         x, y, weights, keys = arrays
+        if len(keys) > CHUNK and len(row_parts(len(keys), 1)) > 2:  # The general path shares such rows among threads.
+            return None
         codes = keys if self._sorted_keys is None else self._codes(keys)
         length = 0 if codes is None else self._pointer.point((x, y, weights, codes))
         # Rows of weight 0 leave no trace in a state, yet their key occurs.
-        if not 0 < length <= CHUNK or (weights is not None and not weights.all()):
+        if not length or (weights is not None and not weights.all()):
             return None
         self._last_row[0] = length  # type: ignore[index]
         self._states.fill(0.0)

@@ -30,19 +30,24 @@ def _of_pandas(series: Any) -> Any:
 
 
 def _of_polars(series: Any) -> Any:
-    if series.n_chunks() > 1 or series.null_count() or large_enum(series):
+    if series.n_chunks() > 1 or large_enum(series):
         return None
     polars = sys.modules["polars"]
-    is_plain = type(series.dtype) in (polars.Float64, polars.Float32, polars.Int64, polars.Int32)
+    kind = type(series.dtype)
+    if series.null_count():  # Floats are then copied, with NaN for null. Integers would lose digits.
+        is_plain = kind in (polars.Float64, polars.Float32) and len(series) <= MOST_VALUES
+    else:
+        is_plain = kind in (polars.Float64, polars.Float32, polars.Int64, polars.Int32)
     return series.to_numpy() if is_plain else None
 
 
 def _of_arrow(chunked: Any) -> Any:
-    if chunked.num_chunks != 1 or chunked.null_count:
+    if chunked.num_chunks != 1 or len(chunked) > MOST_VALUES:
         return None
     types = sys.modules["pyarrow"].types
     kind = chunked.type
-    return chunked.chunk(0).to_numpy() if types.is_floating(kind) or types.is_integer(kind) else None
+    is_plain = types.is_floating(kind) or (types.is_integer(kind) and not chunked.null_count)
+    return chunked.chunk(0).to_numpy(zero_copy_only=False) if is_plain else None
 
 
 def _in_pandas(frame: Any, name: str) -> Any:
