@@ -22,7 +22,7 @@ from .._results.student import f_pvalue, two_sided_p
 from .._types import Axis, Closed, ColumnLike, Data, DurationLike
 from . import small
 from .definitions import Definition, clock_of, decaying, growing, sliding
-from .moving import RowWindow, TimeWindow, moving_statistics, needs_tree, new_job, row_slide
+from .moving import TimeWindow, moving_statistics, new_job
 from .window_fits import WINDOW_FIELDS, WindowFits
 
 _KERNEL_STATISTICS = (*STATISTICS, "fitted", "residual")
@@ -225,7 +225,7 @@ def _kernel_names(names: tuple[str, ...]) -> list[str]:
     return [_TESTS.get(name, name) for name in names] + (["df"] if needs_df else [])
 
 
-def _fields(names: tuple[str, ...], results: Any, slopes: int, threads: int) -> dict[str, NDArray]:
+def _fields(names: tuple[str, ...], results: Any, slopes: int, threads: int | None) -> dict[str, NDArray]:
     """Finish what the kernels computed for `_kernel_names(names)`."""
     fields = dict(zip(names, results))
     if _FINISHED_IN_PYTHON.isdisjoint(names):
@@ -246,7 +246,7 @@ def _fields(names: tuple[str, ...], results: Any, slopes: int, threads: int) -> 
     return fields
 
 
-def _prepare(definition: Definition, fits: WindowFits, arrays: Arrays) -> Prepared | None:
+def _prepare(definition: Definition, threads: int | None, fits: WindowFits, arrays: Arrays) -> Prepared | None:
     """For calls like the one that gave `fits`, if they are of a kind that can be prepared."""
     x, y, _, _ = arrays
     length, window = len(y), definition.window
@@ -256,19 +256,17 @@ def _prepare(definition: Definition, fits: WindowFits, arrays: Arrays) -> Prepar
         return None
     if definition.option or isinstance(window, TimeWindow):
         return None
-    if isinstance(window, RowWindow) and needs_tree(row_slide(window, length), length):
-        return None
     names, metadata, options = fits.stats, fits._metadata, fits._options
     wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
     plan = new_job(length, window, wanted, options.intercept, definition.min_periods)
-    job = small.SmallJob(plan, None if x is None else x.dtype, y.dtype, window, wanted)
+    job = small.SmallJob(plan, None if x is None else x.dtype, y.dtype, window, wanted, threads)
 
     def prepared(arrays: Arrays, index: Any) -> WindowFits | None:
         x, y, _, _ = arrays
         if x is not None and len(x) != length:
             return None
         labels = {} if index is None else {0: index}
-        return WindowFits(_fields(names, job.answer(x, y), 1, 1), metadata, options, 0, labels)
+        return WindowFits(_fields(names, job.answer(x, y), 1, threads), metadata, options, 0, labels)
 
     return prepared
 
@@ -291,7 +289,7 @@ def _move(x: Any, y: Any, on: Any, common: tuple, define: Callable[..., Definiti
     definition = define(*arguments)
     fits = _move_any(x, y, on, definition, _Common(*common))
     if call and isinstance(stats, str | list | tuple):
-        _prepared.offer(call, options, functools.partial(_prepare, definition, fits))
+        _prepared.offer(call, options, functools.partial(_prepare, definition, threads, fits))
     return fits
 
 

@@ -34,7 +34,7 @@ from .strips import NO_CARRY, STRIP, Job, Output, Strip
 from .times import IN_ORDER, Time
 
 # One result takes as long as fitting this many contiguous rows. Benchmarks: "rolling, 8M rows" and "one fit, 1M rows".
-_ROWS_PER_RESULT = 24
+ROWS_PER_RESULT = 24
 # The same for a shortcut. Its tasks then write megabytes each, and threads seldom wait for the same fresh huge page.
 _ROWS_PER_SHORTCUT = 6
 # Decay starts a strip at little cost, and shorter ones fill the lanes sooner. Benchmark: "ewm, 1,000 rows".
@@ -202,7 +202,7 @@ class _Mover:
             if all(pool.run_ranges(task, -(-batches // ROUND), results * _ROWS_PER_SHORTCUT, self._threads)):
                 return IN_ORDER
         task = functools.partial(self._task, kernel, pack([job]), pack([settings]), work)
-        return min(pool.run_ranges(task, batches, results * _ROWS_PER_RESULT * self._kernels.cost, self._threads))
+        return min(pool.run_ranges(task, batches, results * ROWS_PER_RESULT * self._kernels.cost, self._threads))
 
     def _task(self, kernel: Callable[..., Any], job: NDArray, settings: NDArray, work: int, *part: int) -> Any:
         """A method, so that a task which outlives an interrupted call keeps the memory alive."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import fastols
+from fastols._compile import pool
 from fastols._windows import moving, small
 from fastols._windows.shortcuts import choice
 from tests.hard_data import KINDS, hard_rows, with_gaps
@@ -127,7 +128,9 @@ def test_an_infinity(call, column):
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_small_calls_give_the_same_bits(call, monkeypatch):
+@pytest.mark.parametrize("share_from", [2, pool.SHARE_FROM])
+def test_small_calls_give_the_same_bits(call, share_from, monkeypatch):
+    monkeypatch.setattr(pool, "SHARE_FROM", share_from)
     rng = np.random.default_rng(0)
     for length, dtype, stats in [(1, "f8", "slope"), (900, ">f4", ["n", "residual"]), *[(5000, "i8", "slope")] * 2]:
         x, y = (1000 * rng.normal(size=(length, 2))).astype(dtype).T
