@@ -115,9 +115,9 @@ def read_arrow(source: Any) -> Column | Text | None:
     if code in _TEXT_LAYOUTS:
         return _text(chunks, *_TEXT_LAYOUTS[code])
     if code in _BINARY_LAYOUTS:
-        return _text(chunks, *_BINARY_LAYOUTS[code], decode=bytes)
+        return _text(chunks, *_BINARY_LAYOUTS[code], decode=list)
     if code == "w":
-        return _text(chunks, FIXED, int(detail), decode=bytes)
+        return _text(chunks, FIXED, int(detail), decode=list)
     if code == "d":
         _, scale, bits = map(int, [*detail.split(","), "128"][:3])
         convert = (readers.widen_decimal, "uint32") if bits > 64 else (readers.widen_ticks, f"int{bits}")

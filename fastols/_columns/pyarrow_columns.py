@@ -179,5 +179,5 @@ def from_pyarrow(column: Any) -> Values:
         return from_pyarrow(require("pyarrow.compute", "reading Arrow").run_end_decode(column))
     values = read_arrow(column) or from_sequence(arrow_objects(column))
     if isinstance(values, Text) and getattr(column.type, "extension_name", None) == "arrow.uuid":
-        return values._replace(decode=lambda content: uuid.UUID(bytes=content))
+        return values._replace(decode=lambda contents: [uuid.UUID(bytes=content) for content in contents])
     return values

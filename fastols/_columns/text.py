@@ -31,7 +31,7 @@ class Text(NamedTuple):
     pieces: NDArray  # A `TextPiece` in each row.
     owner: Any
     width: int = 0  # For FIXED, the bytes in an item.
-    decode: Callable[[bytes], object] | None = None  # For bytes that are not text, what they stand for.
+    decode: Callable[[list[bytes]], list[Any]] | None = None  # For bytes that are not text, what they stand for.
 
 
 def piece_table(starts: Any, items: Any, stride: Any = 0, data: Any = 0, validity: Any = 0) -> NDArray:
@@ -61,8 +61,9 @@ def decimals_as_text(column: Column) -> Text:
     (length,) = column.shape
     exponent = round(math.log10(column.factor))
 
-    def decode(content: bytes) -> decimal.Decimal:
-        return decimal.Decimal(f"{int.from_bytes(content, 'little', signed=True)}e{exponent}")
+    def decode(contents: list[bytes]) -> list[decimal.Decimal]:
+        scale = decimal.Context(prec=decimal.MAX_PREC).scaleb  # The thread's own context might round.
+        return [scale(int.from_bytes(content, "little", signed=True), exponent) for content in contents]
 
     bounds, addresses = _piece_starts(column.values, length)
     validity = _piece_starts(column.mask, length)[1] if column.mask else 0

@@ -155,19 +155,27 @@ def _is_utf8(content: bytes) -> bool:
     return content.isascii() or content.decode(errors="ignore").encode() == content
 
 
-def _text_labels(entries: NDArray, decode: Callable[[bytes], object] | None) -> Labels:
-    lengths = Entry(*entries.T).length
-    ends = np.cumsum(np.maximum(lengths, 0) + 1)
-    joined = np.empty(ends[-1:].sum(), np.uint8)
+def _byte_labels(joined: bytes, lengths: NDArray, decode: Callable[[list[bytes]], list[Any]]) -> Labels:
+    contents = joined.split(b"\xff")[:-1]
+    if len(contents) != len(lengths):  # Some hold the separator themselves.
+        ends = np.cumsum(np.maximum(lengths, 0) + 1) - 1
+        contents = [joined[end - length : end] for end, length in zip(ends.tolist(), lengths.tolist())]
+    missing = lengths < 0
+    values = np.full(len(lengths), None)
+    values[~missing] = objects(decode(list(itertools.compress(contents, (~missing).tolist()))))
+    return typed(values.tolist())
+
+
+def _text_labels(entries: NDArray, decode: Callable[[list[bytes]], list[Any]] | None) -> Labels:
+    lengths = np.ravel(Entry(*entries.T).length)
+    joined = np.empty(np.maximum(lengths, 0).sum() + len(lengths), np.uint8)
     join_text(entries, 0xFF, joined)  # A byte that UTF-8 never uses.
     if decode:
-        content = joined.tobytes()
-        spans = zip((ends - 1).tolist(), np.ravel(lengths).tolist())
-        return typed([None if length < 0 else decode(content[end - length : end]) for end, length in spans])
+        return _byte_labels(joined.tobytes(), lengths, decode)
     texts = str(joined.data, "utf-8", "surrogateescape").split("\udcff")[:-1]
     if len(texts) != len(entries) or not _is_utf8(joined.tobytes().replace(b"\xff", b" ")):
         raise ValueError(NOT_UTF8)
-    return Labels(objects(texts), np.less(lengths, 0))
+    return Labels(objects(texts), lengths < 0)
 
 
 def _text_encoding(text: Text, threads: int) -> KeyEncoding:

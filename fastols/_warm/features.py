@@ -111,6 +111,7 @@ def _one_fit() -> None:
     line.predict(_X.reshape(-1, 2))
     line.crossing(0.0)
     fastols.linregress(_X, _Y)
+    fastols.linregress(_X[:3], np.resize(_Y, (20_000, 3)), axis=1)  # So many p-values are interpolated.
     fastols.Accumulator().update(_X, _Y).update(_X, _Y).fit()
     with contextlib.suppress(ValueError):  # Finding the row to name is a kernel too.
         fastols.fit(_X, _Y, weights=-np.ones(_ROWS))
