@@ -184,12 +184,12 @@ def test_a_fork_while_another_thread_loads_a_kernel():
     code = """
         import os, signal, threading, time, fastols
         from fastols._compile import cache
-        fit, load, loading = fastols.fit, cache._CacheFiles.load, threading.Event()
+        fit, load, loading = fastols.fit, cache.KernelCache.load_overload, threading.Event()
         def slow_load(*arguments):
             loading.set()
             time.sleep(0.1)
             return load(*arguments)
-        cache._CacheFiles.load = slow_load
+        cache.KernelCache.load_overload = slow_load
         threading.Thread(target=fit, args=([1, 2, 3], [2, 4, 6])).start()
         loading.wait()
         if not os.fork():
