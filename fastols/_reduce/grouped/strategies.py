@@ -130,7 +130,12 @@ def _by_chunks(columns: Triple, grouping: Grouping, ranges: list[list[int]], thr
 def _by_runs(columns: Triple, grouping: Grouping, runs: tuple[NDArray, NDArray], threads: int) -> NDArray:
     bounds, codes = runs
     states = np.zeros((grouping.slots, FIELDS))
-    states[codes] = reduce_series(columns, bounds, None, threads)
+    of_runs = reduce_series(columns, bounds, None, threads)
+
+    def place(first: int, last: int) -> None:
+        states[codes[first:last]] = of_runs[first:last]
+
+    pool.run_ranges(place, len(codes), _SCATTER_COST * of_runs.size, threads)
     return states
 
 
