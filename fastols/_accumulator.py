@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._columns.options import Options
 from ._columns.predictors import in_order
-from ._columns.request import Request, weights_or_counts
+from ._columns.request import Request
 from ._columns.tables import is_frame
 from ._compile.pool import thread_count
 from ._forks import renewed_lock
@@ -106,7 +106,7 @@ class Accumulator:
             x = in_order(x, data, known.names.predictors)
         if counts is not None:
             threads = thread_count(threads)
-            source = open_source(Request(x, y, data, by, axis, weights_or_counts(weights, counts)))
+            source = open_source(Request(x, y, data, by, axis, weights).with_counts(counts))
             return self._add(source.reduce(self._options._replace(counted=True), threads), threads)
         form = None
         if data is None and axis is None and self._options.nan_policy != "raise":
@@ -136,7 +136,7 @@ class Accumulator:
         return True
 
     def _reduced(self, request: Request, threads: int | None) -> StateTable:
-        x, y, data, by, axis, weights, _ = request
+        x, y, data, by, axis, weights, *_ = request
         call = plain_call(x, y, weights, by, data) if self._options.nan_policy != "raise" else None
         options = (axis, self._options.per)
         table = call and _prepared.run(call, options)

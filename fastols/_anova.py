@@ -3,7 +3,7 @@
 import functools
 
 from ._columns.options import Options
-from ._columns.request import Request, listed, select, weights_or_counts
+from ._columns.request import Request, listed, select
 from ._compile.pool import thread_count
 from ._keys.grouping import group
 from ._prepared.cache import PreparedCalls
@@ -68,7 +68,7 @@ def anova(
 
     options = Options.checked(True, None, nan_policy)._replace(counted=counts is not None, y_alone=True)
     usable_threads = thread_count(threads)
-    request = Request(x, y, data, by, axis, weights_or_counts(weights, counts))
+    request = Request(x, y, data, by, axis, weights).with_counts(counts)
     request = with_extra_keys(request, {"x": one_key("x", x, request)})
     # Sources want an x, though it is not used. The name of a y spares files from parsing the levels as a predictor.
     if isinstance(y, str) or (data is not None and isinstance(y, list | tuple) and y and isinstance(y[0], str)):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ._columns.options import Options
-from ._columns.request import Request, weights_or_counts
+from ._columns.request import Request
 from ._compile.pool import thread_count
 from ._panel.driver import Panel, model_of_cells, only_key, panel_model
 from ._prepared.cache import Prepared, PreparedCalls
@@ -143,7 +143,7 @@ class Plan(NamedTuple):
     ) -> tuple["Plan", Request]:
         """The plan for these further arguments, and the request that reads their columns too."""
         options = self.options._replace(counted=counts is not None)
-        request = request._replace(weights=weights_or_counts(request.weights, counts))
+        request = request.with_counts(counts)
         panel = Panel.checked(absorb, cluster, request, options, self.robust)
         robust = self.robust and self.robust._replace(counted=options.counted)
         return Plan(options, robust, self.threads, panel), with_extra_keys(request, panel.keys) if panel else request

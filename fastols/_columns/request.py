@@ -3,7 +3,7 @@
 import datetime
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,17 @@ class Request(NamedTuple):
     axis: Any = None
     weights: Any = None
     on: Any = None
+    weights_role: str = "weights"  # Their parameter's name, for messages.
+
+    def with_counts(self, counts: Any) -> "Request":
+        """Counts travel as a request's weights, with `Options.counted` set."""
+        if counts is None:
+            return self
+        if self.weights is not None:
+            raise ValueError(
+                f"give {option('weights')} for precisions or {option('counts')} for repeated rows, not both"
+            )
+        return self._replace(weights=counts, weights_role="counts")
 
 
 class Names(NamedTuple):
@@ -81,6 +92,7 @@ class Selection(NamedTuple):
     on: Any
     names: Names
     labels: AxisLabels = {}
+    key_roles: tuple[str, ...] = ()  # For messages: the parameter that each key column came in, such as "by".
 
     @property
     def xs(self) -> tuple[Any, ...]:
@@ -88,7 +100,14 @@ class Selection(NamedTuple):
 
 
 class KeyColumns(list):
-    """A `by` that is known to list key columns, or their names, and not to be one column of keys."""
+    """A `by` that is known to list key columns, or their names, and not to be one column of keys.
+
+    Its last columns may have come in other parameters, such as "absorb". Those are its `roles`.
+    """
+
+    def __init__(self, columns: Iterable[Any] = (), roles: Iterable[str] = ()) -> None:
+        super().__init__(columns)
+        self.roles = tuple(roles)
 
 
 class _Named(NamedTuple):
@@ -101,18 +120,11 @@ def listed(names: Any) -> list[Any]:
     return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
 
 
-def weights_or_counts(weights: Any, counts: Any) -> Any:
-    """Counts travel as a request's weights, with `Options.counted` set."""
-    if weights is not None and counts is not None:
-        raise ValueError(f"give {option('weights')} for precisions or {option('counts')} for repeated rows, not both")
-    return weights if counts is None else counts
-
-
 def column_names(request: Request) -> list[str]:
     """The distinct columns that a request uses, for sources that can only be read by name."""
     used = [*listed(request.x), *listed(request.y), *listed(request.by), *listed(request.weights)]
     if not all(isinstance(name, str) for name in used):
-        raise TypeError("with this kind of data, x, y, by and weights must be column names")
+        raise TypeError("with this kind of data, x, y, by, weights and the like must be column names")
     return list(dict.fromkeys(used))
 
 
@@ -278,9 +290,9 @@ def _without_xarray(selection: Selection, aligned: bool) -> Selection:
     return selection._replace(axis=axis, names=names._replace(dimensions=dimensions), labels=labels)
 
 
-def _paired(selection: Selection) -> Selection:
+def _paired(selection: Selection, weights_role: str) -> Selection:
     """With the labels that its columns share, once those are seen to agree."""
-    x, ys, keys, axis, weights, on, names, known = selection
+    x, ys, keys, axis, weights, on, names, known, key_roles = selection
     if axis is None and any(map(is_wide, ys)):
         axis = 0
     rank = max(1, *map(rank_of, [*ys, *selection.xs, weights]))
@@ -288,7 +300,7 @@ def _paired(selection: Selection) -> Selection:
         return selection
     position = (axis or 0) % rank
     xs = zip(names.x_roles, selection.xs)
-    roles = [*(("y", y) for y in ys), *xs, ("weights", weights), ("on", on), *(("by", key) for key in keys)]
+    roles = [*(("y", y) for y in ys), *xs, (weights_role, weights), ("on", on), *zip(key_roles, keys)]
     labels = shared_labels(roles, position, rank, known)
     if x is None and position in labels and holds_times(labels[position]):
         raise ValueError(
@@ -343,7 +355,9 @@ def select(request: Request, lazy: bool = False, splits: bool = True) -> Selecti
         predictors=tuple(predictors),
         predictor_units=(None,) * len(predictors),
     )
-    selection = Selection(x, list(ys), keys, request.axis, weights, on, names)
+    other_roles = request.by.roles if isinstance(request.by, KeyColumns) else ()
+    key_roles = ("by",) * (len(keys) - len(other_roles)) + other_roles
+    selection = Selection(x, list(ys), keys, request.axis, weights, on, names, key_roles=key_roles)
     is_labelled = not LABELLED_LIBRARIES.isdisjoint(libraries)
     if is_labelled and not lazy and "dask" in sys.modules:
         selection = _computed(selection)
@@ -354,4 +368,4 @@ def select(request: Request, lazy: bool = False, splits: bool = True) -> Selecti
     axis = selection.axis
     if axis is not None and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
         raise ValueError(f"axis must be an integer, or a dimension's name for xarray input; found {axis!r}")
-    return _paired(selection) if is_labelled else selection
+    return _paired(selection, request.weights_role) if is_labelled else selection

@@ -8,6 +8,8 @@ from .._columns.stacking import as_floats
 from .._states.model import Model
 from .new_rows import new_rows
 
+_ROLES = ("absorb",)
+
 
 def _line_keys(model: Model, by: Any, absorb: Any, data: Any, by_name: bool) -> Any:
     """`by` and `absorb` as the one `by` of the groups' lines. With `by_name`, either defaults to the fit's column."""
@@ -18,20 +20,20 @@ def _line_keys(model: Model, by: Any, absorb: Any, data: Any, by_name: bool) -> 
     if by_name:
         by = KeyColumns(names) if by is None else by
         absorb = model.absorbed.name if absorb is None else absorb
-        return KeyColumns([*key_arguments(by, data), *key_arguments(absorb, data)])
+        return KeyColumns([*key_arguments(by, data), *key_arguments(absorb, data)], _ROLES)
     if absorb is None:
         raise ValueError(
             f"this fit has an intercept for each {model.absorbed.name!r}: say which each row is in, with absorb="
         )
     if not names:
-        return absorb
+        return absorb if is_scalar(absorb) else KeyColumns(key_arguments(absorb, None), _ROLES)
     if by is None:
         raise ValueError("this fit has one slope per group: say which group each row is in, with by=")
     parts = [*by, absorb] if isinstance(by, tuple) and len(names) > 1 else [*key_arguments(by, None), absorb]
     columns = [part for part in parts if not is_scalar(part)]
     if not columns:
         return tuple(parts)
-    return KeyColumns([part] * len(columns[0]) if is_scalar(part) else part for part in parts)
+    return KeyColumns(([part] * len(columns[0]) if is_scalar(part) else part for part in parts), _ROLES)
 
 
 def x_and_keys(model: Model, x: Any, y: Any, by: Any, absorb: Any, data: Any) -> tuple[Any, Any]:

@@ -95,7 +95,7 @@ def of_blocks(model: Model, which: int, critical: NDArray | None, selection: Sel
     for i in lazy:
         if np.isnan(columns[i].size):
             columns[i] = columns[i].copy().compute_chunk_sizes()
-    roles = [*selection.names.x_roles, "weights", "on", *["y"] * len(selection.ys), *["by"] * len(selection.keys)]
+    roles = [*selection.names.x_roles, "weights", "on", *["y"] * len(selection.ys), *selection.key_roles]
     shapes = {
         i: column.shape if i in lazy else as_values(column).shape
         for i, column in enumerate(columns)

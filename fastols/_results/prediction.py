@@ -12,7 +12,8 @@ from .._states.metadata import series_labels
 from .._states.model import Model
 from .lazy_arrays import of_blocks
 from .lazy_frames import of_partitions
-from .new_rows import rows_of, selected
+from .new_arguments import selected
+from .new_rows import rows_of
 from .several.new_predictors import by_predictor
 
 

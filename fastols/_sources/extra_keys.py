@@ -13,8 +13,9 @@ def one_key(role: str, argument: Any, request: Request) -> Any:
     """The one key column, or its name, that `argument` gives in any of the ways that `by` takes."""
     columns = key_arguments(argument, with_table(request).data)
     if len(columns) != 1:
+        two_way = "is no two-way ANOVA" if role == "x" else "are no two-way effects or clusters"
         raise ValueError(
-            f"{role} takes one column, found {len(columns)}: there are no two-way effects or clusters. "
+            f"{role} takes one column, found {len(columns)}: there {two_way}. "
             "For a group for each combination, join the columns into one"
         )
     return columns[0]
@@ -23,7 +24,7 @@ def one_key(role: str, argument: Any, request: Request) -> Any:
 def with_extra_keys(request: Request, extra: dict[str, Any]) -> Request:
     """The request with further key columns after those of `by`. `extra` has each under its parameter's name."""
     by = key_arguments(request.by, with_table(request).data)
-    return request._replace(by=KeyColumns([*by, *extra.values()]))
+    return request._replace(by=KeyColumns([*by, *extra.values()], roles=extra))
 
 
 def rows_and_keys(selection: Selection, roles: list[str], options: Options, threads: int) -> tuple[Rows, list[Values]]:

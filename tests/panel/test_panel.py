@@ -321,6 +321,24 @@ def test_refusals(options, words):
         fastols.fit("x", "y", data=panel(), **options)
 
 
+@pytest.mark.parametrize("role", ["absorb", "cluster", "counts"])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_column_that_does_not_pair_is_called_by_its_parameter(role, grouped):
+    frame = pd.DataFrame(panel())
+    by = frame.side if grouped else None
+    with pytest.raises(ValueError, match=f"y and {role} have different indexes"):
+        fastols.fit(frame.x, frame.y, by=by, **{role: frame.year[::-1]})
+    if role != "counts":
+        with pytest.raises(ValueError, match=f"{role} must have one key"):
+            fastols.fit(frame.x, dd.from_pandas(frame.y, 2), by=by, **{role: np.arange(5)})
+    if role == "absorb":
+        fit = fastols.fit(frame.x, frame.y, by=by, absorb=frame.year)
+        with pytest.raises(ValueError, match="y and absorb have different indexes"):
+            fit.residuals(frame.x, frame.y, by=by, absorb=frame.year[::-1])
+        with pytest.raises(ValueError, match="absorb (has 5 rows|must have one key)"):
+            fit.residuals(frame.x, frame.y, by=by, absorb=np.arange(5))
+
+
 def test_an_accumulator_takes_only_its_keys():
     with pytest.raises(ValueError, match="key column.*'firm'"):
         accumulated(panel(), "firm").fit(absorb="year")

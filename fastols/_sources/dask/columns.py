@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 from ..._columns.convert import as_values
 from ..._columns.libraries import library_of
 from ..._columns.pairing import is_dask_frame
-from ..._columns.request import Names, Request, select
+from ..._columns.request import KeyColumns, Names, Request, select
 
 Sizes = tuple[Any, ...]  # The lengths of the chunks along one dimension: NaN where Dask doesn't know them.
 
@@ -45,6 +45,11 @@ def chunks_of(column: Any) -> tuple[Sizes, ...]:
     return tuple((length,) for length in as_values(column).shape)
 
 
+def role_of(key_slot: str) -> str:
+    """The parameter that a key column came in."""
+    return key_slot.partition(" ")[0]
+
+
 class Roles(NamedTuple):
     """Which column is which. Columns go by slots, such as "x" and "by 0", that read well in messages."""
 
@@ -56,7 +61,8 @@ class Roles(NamedTuple):
     def request(self, columns: dict[str, Any]) -> Request:
         y = list(self.ys) if self.names.series else "y"
         x = dict(zip(self.names.predictors, self.names.x_roles)) or "x"
-        return Request(x, y, columns, list(self.keys) or None, self.axis, "weights" if "weights" in columns else None)
+        by = KeyColumns(self.keys, map(role_of, self.keys))
+        return Request(x, y, columns, by or None, self.axis, "weights" if "weights" in columns else None)
 
 
 def _stand_in(table: Any) -> dict[Any, Named | None]:
@@ -78,10 +84,12 @@ def resolve(request: Request) -> tuple[Any, dict[str, Any], Roles]:
     _check_kind(request.data, "data")
     table = request.data if is_dask_frame(request.data) and request.data.ndim == 2 else None
     selection = select(request if table is None else request._replace(data=_stand_in(table)), lazy=True)
-    names, several_keys = selection.names, len(selection.keys) > 1
+    names = selection.names
     slots = tuple(f"y {name!r}" for name in names.series) if names.series else ("y",)
     ys = dict(zip(slots, selection.ys))
-    keys = {f"by {i}" if several_keys else "by": key for i, key in enumerate(selection.keys)}
+    numbered = len(selection.keys) > 1 or "x" in selection.key_roles  # An ANOVA's x is a key, and has its own slot too.
+    key_slots = [f"{role} {i}" if numbered else role for i, role in enumerate(selection.key_roles)]
+    keys = dict(zip(key_slots, selection.keys))
     xs = dict(zip(names.x_roles, selection.xs))
     columns = {**xs, **ys, **keys} | ({} if selection.weights is None else {"weights": selection.weights})
     for slot, column in columns.items():

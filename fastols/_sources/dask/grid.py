@@ -15,7 +15,7 @@ from ..._columns.pairing import is_dask_frame, is_dask_index
 from ..._columns.shapes import Layout, line_up
 from ..._columns.tables import cut
 from ..._math.state import FIELDS
-from .columns import Named, Roles, Sizes, chunks_of, is_array
+from .columns import Named, Roles, Sizes, chunks_of, is_array, role_of
 from .tree import unique_name
 
 JOB = "job"  # The slot in which a chunk finds what to do.
@@ -139,9 +139,13 @@ class Grid:
     def _line_up(self) -> Layout:
         keys = self._roles.keys
         layout = line_up({slot: self._shape(slot) for slot in self._chunks if slot not in keys}, self._roles.axis)
-        for shape in map(self._shape, keys):
-            if shape not in (layout.shape[:1], (layout.shape[0], 1)):
-                raise ValueError(f"by must have one key for each of the {layout.shape[0]} rows, found shape {shape}")
+        length = layout.shape[0]
+        for slot in keys:
+            shape = self._shape(slot)
+            if shape not in ((length,), (length, 1)):
+                raise ValueError(
+                    f"{role_of(slot)} must have one key for each of the {length} rows, found shape {shape}"
+                )
         return layout
 
     def _can_pair(self) -> bool:

@@ -392,7 +392,7 @@ def test_the_graph_is_lazy_and_reads_each_partition_once(kind):
     with nothing_computed():
         open_source(requests[kind]).graph(Options())
     assert not reads
-    x, y, data, by, axis, weights, _ = requests[kind]
+    x, y, data, by, axis, weights, *_ = requests[kind]
     fastols.fit(x, y, data=data, by=by, axis=axis, weights=weights)
     assert reads == dict.fromkeys(range(10), 1)
 
