@@ -195,14 +195,18 @@ def evaluate_rows(first: int, last: int, columns: NDArray, rows: NewRows, fits: 
 
 
 @kernel
-def evaluate_arrays(x: tuple[int, int], y: tuple[int, int], no_groups: NDArray, fits: tuple, question: tuple) -> None:
-    """`evaluate_rows` for one fit. x and y are (id, template). Plain tuples are the quickest way in."""
+def evaluate_arrays(
+    x: int, x_type: int, y: int, y_type: int, no_groups: NDArray, fits: tuple, which: int, critical: NDArray,
+    out: NDArray,
+) -> None:  # fmt: skip
+    """`evaluate_rows` for one fit, at arrays given by id and template. `out` is flat: any upper ends come last."""
     columns = scratch(THREE_COLUMNS, np.int64)
     zero = to_int(0)  # Each literal would compile its own copy of a helper.
-    describe_array(columns, zero, x[0], x[1])
-    describe_array(columns, zero + 1, y[0], y[1])
+    describe_array(columns, zero, x, x_type)
+    describe_array(columns, zero + 1, y, y_type)
     describe_array(columns, zero + 2, zero, zero)
-    asked = Question(*question)
-    length = asked.out.shape[2]
+    ends = 2 if len(critical) else 1
+    length = len(out) // ends
+    asked = Question(which, critical, out.reshape((ends, 1, length)))
     rows = NewRows(no_groups, zero + 1, False, length)
     _evaluate_blocks(zero, (length + BLOCK - 1) // BLOCK, columns, rows, Fits(*fits), asked)

@@ -41,9 +41,11 @@ def usual_names(model: Model) -> tuple[str, ...]:
 
 def by_column(fields: dict[str, NDArray], predictors: tuple[str, ...]) -> dict[str, NDArray]:
     """With several predictors, a field that has a value for each becomes a column for each, such as "slope_mkt"."""
+    if not predictors:
+        return fields
     columns: dict[str, NDArray] = {}
     for field, values in fields.items():
-        if not predictors or field not in PER_PREDICTOR:
+        if field not in PER_PREDICTOR:
             columns[field] = values
             continue
         for j, predictor in enumerate(predictors):
@@ -97,6 +99,8 @@ class Fields(dict[str, NDArray]):
 
     def compute(self, names: Iterable[str]) -> None:
         lacking = [name for name in names if name not in self]
+        if not lacking:
+            return
         tests = [name for name in lacking if name in P_VALUES]
         needed = set(lacking)
         for name in tests:

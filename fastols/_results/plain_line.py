@@ -21,7 +21,7 @@ _ROWS_PER_VALUE = 4  # As in `evaluation`, which shares longer arrays among thre
 @functools.cache
 def _kernel() -> Any:
     fits = (np.zeros((1, FIELDS)), CLASSICAL, True, True)
-    return bound(evaluate_arrays, (0, 0), (0, 0), NOTHING, fits, (0, NO_INTERVAL, np.zeros((1, 1, 1)))).func
+    return bound(evaluate_arrays, 0, 0, 0, 0, NOTHING, fits, 0, NO_INTERVAL, np.zeros(1)).func
 
 
 class PlainLine:
@@ -33,20 +33,27 @@ class PlainLine:
 
     def at(self, which: int, x: Any, y: Any = None, critical: Any = None) -> Any:
         """What `evaluation.at_rows` gives, at an array or a single number; or None to leave it to the general path."""
-        single = y is None and type(x) in (float, int, np.float64)
-        if single:
-            x = np.array([x])
-        if self._evaluate is None or type(x) is not ndarray or x.ndim != 1:
+        if self._evaluate is None:
+            return None
+        if type(x) is not ndarray:
+            return self._at_number(which, x, critical) if y is None and type(x) in (float, int, np.float64) else None
+        x_type = TEMPLATES[x.dtype] if x.ndim == 1 else 0
+        y_type = TEMPLATES[y.dtype] if type(y) is ndarray and y.shape == x.shape else 0
+        if not x_type or not (y_type or y is None):
             return None
         length = len(x)
-        x_type = TEMPLATES[x.dtype]
-        y_type = TEMPLATES[y.dtype] if type(y) is ndarray and y.shape == x.shape else 0
-        if not x_type or not (y_type or y is None) or _ROWS_PER_VALUE * length > plain.MOST_ROWS:
+        if _ROWS_PER_VALUE * length > plain.MOST_ROWS:
             return None
         if critical is None:
-            out = np.empty((1, 1, length))
-            self._evaluate((id(x), x_type), (id(y), y_type), NOTHING, self._fits, (which, NO_INTERVAL, out))
-            return out.item() if single else out.ravel()
-        out = np.empty((2, 1, length))
-        self._evaluate((id(x), x_type), (0, 0), NOTHING, self._fits, (which, np.array([critical], np.float64), out))
-        return (out.item(0), out.item(1)) if single else (out[0, 0], out[1, 0])
+            out = np.empty(length)
+            self._evaluate(id(x), x_type, id(y), y_type, NOTHING, self._fits, which, NO_INTERVAL, out)
+            return out
+        out = np.empty(2 * length)
+        self._evaluate(id(x), x_type, 0, 0, NOTHING, self._fits, which, np.array([critical], np.float64), out)
+        return out[:length], out[length:]
+
+    def _at_number(self, which: int, x: float, critical: Any) -> Any:
+        values = self.at(which, np.array([x]), None, critical)
+        if values is None:  # An integer too long for NumPy.
+            return None
+        return values.item() if critical is None else (values[0].item(), values[1].item())
