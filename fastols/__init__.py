@@ -40,6 +40,9 @@ if TYPE_CHECKING:
     from ._online.online import Online
     from ._results.anova import Anova
     from ._results.fit import Fit
+    from ._results.fit_inference import ConfidenceIntervals as ConfidenceIntervals
+    from ._results.fit_inference import TTest as TTest
+    from ._results.influence import Influence as Influence
     from ._sources.files.scan import scan_csv
     from ._windows.calls import ewm, expanding, rolling
     from ._windows.window_fits import WindowFits
@@ -54,6 +57,9 @@ else:
         "linregress": "_linregress",
         "scan_csv": "_sources.files.scan",
         "Fit": "_results.fit",
+        "ConfidenceIntervals": "_results.fit_inference",
+        "TTest": "_results.fit_inference",
+        "Influence": "_results.influence",
         "Online": "_online.online",
         "WindowFits": "_windows.window_fits",
         "ewm": "_windows.calls",

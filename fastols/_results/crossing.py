@@ -94,7 +94,7 @@ def targets_of(model: Model, y: Any, by: Any, data: Any, weights: Any) -> Target
     labelled_by_group = library_of(y) == "xarray" and table.keys and fit_dimensions(table, FIELD_NAMES)[0][0] in y.dims
     per_fit = single or not table.keys or (labelled_by_group and table.metadata.names.xarray_dimensions)
     if per_fit and by is None and data is None and weights is None:
-        return Targets(real_array(in_order_of(table, y, FIELD_NAMES), "y"), None)
+        return Targets(real_array(in_order_of(table, y, "y", FIELD_NAMES), "y"), None)
     # These rows have no x, so a NaN stands in for one of any kind.
     any_x = table.metadata._replace(x_kind=None, levels=None)
     rows = new_rows(

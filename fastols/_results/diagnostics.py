@@ -11,7 +11,7 @@ from .._sources.source import InMemory
 from .._states.model import CLASSICAL, Model
 from . import evaluate, summary
 from .fields import Fields
-from .influence import coefficient_count, influence
+from .influence import RowWeights, coefficient_count, influence
 from .new_rows import NewRows
 from .plot_data import Points, points_of
 from .plot_parts import VERBATIM, Scale, darker, draw_points, layer_colours, matplotlib, name_layers, offset_label
@@ -116,13 +116,13 @@ def _draw_cooks_contours(ax: Any, coefficients: float) -> None:
                 )
 
 
-def plot_diagnostics(model: Model, rows: NewRows, weights: NDArray, threads: int) -> Any:
+def plot_diagnostics(model: Model, rows: NewRows, weights: RowWeights, threads: int) -> Any:
     points = points_of(model, rows)
     leverage, _, cooks_distance = (values.ravel() for values in influence(model, rows, weights, threads))
     residuals = rows.values(evaluate.RESIDUAL)
     with np.errstate(all="ignore"):
         fitted = points.y - residuals.ravel()
-        residuals *= np.sqrt(np.where(weights > 0, weights, np.nan))
+        residuals *= np.sqrt(np.where(weights.total > 0, weights.once, np.nan))
         standardized = (residuals / rows.per_row(Fields(rows.model)["sigma"])).ravel() / np.sqrt(1 - leverage)
         standardized[np.isnan(cooks_distance)] = np.nan
     series = max(residuals[:1].size, 1)
@@ -153,7 +153,7 @@ def plot_diagnostics(model: Model, rows: NewRows, weights: NDArray, threads: int
         _draw_cooks_contours(against_leverage, counts[0])
 
     fitted_label = offset_label("Fitted values", points.y_origin)
-    residual_label = "Weighted residuals" if np.ndim(weights) else "Residuals"
+    residual_label = "Weighted residuals" if np.ndim(weights.once) else "Residuals"
     against_fitted.set(title="Residuals vs Fitted", xlabel=fitted_label, ylabel=residual_label)
     quantiles.set(title="Normal Q-Q", xlabel="Theoretical quantiles", ylabel="Standardized residuals")
     spread.set(title="Scale-Location", xlabel=fitted_label, ylabel="√|Standardized residuals|", ylim=(0, None))

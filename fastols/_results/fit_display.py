@@ -163,5 +163,5 @@ class FitDisplay(FitRows):
         from .diagnostics import plot_diagnostics
 
         rows = self._plotted_rows(x, y, by, absorb, data, weights)
-        row_weights = self._weights(rows, weights, "plot_diagnostics")
+        row_weights = self._fitted_weights(rows, weights, None, "plot_diagnostics")
         return plot_diagnostics(self._model, rows, row_weights, thread_count(self._model.threads))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .._columns.options import one_of
 from .._compile.pool import thread_count
 from .._reduce.rows import real_array
+from .._storage import pickles
 from .._types import Alternative, Floats
 from . import variance
 from .anova import Anova
@@ -18,11 +19,15 @@ from .student import SIDES, critical_t, one_sided_p, two_sided_p
 from .xarrays import in_order_of
 
 
+@pickles.public
 class TTest(NamedTuple):
+    """A t statistic and its p-value."""
+
     t: Floats
     pvalue: Floats
 
 
+@pickles.public
 class ConfidenceIntervals(NamedTuple):
     """Each is (lower, upper)."""
 
@@ -89,7 +94,7 @@ class FitInference(FitFields):
         axes = shape[len(self._model.shape) :]
         if axes:
             null = by_name(null, self._model.predictors, name)
-        values = real_array(in_order_of(self._model.table, null, FIELD_NAMES, axes), name)
+        values = real_array(in_order_of(self._model.table, null, name, FIELD_NAMES, axes), name)
         try:
             values = np.broadcast_to(values, shape)
         except ValueError:

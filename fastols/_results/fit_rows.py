@@ -15,7 +15,7 @@ from . import evaluate, prediction
 from .absorbed_rows import x_and_keys
 from .crossing import Targets, crossing, crossing_interval, targets_of
 from .fit_fields import FitFields
-from .influence import Influence, influence, influence_of_arrays
+from .influence import Influence, RowWeights, influence, influence_of_arrays
 from .new_rows import NewRows, new_rows
 from .student import critical_t
 
@@ -45,6 +45,17 @@ class FitRows(FitFields):
         if (values < 0).any():
             raise ValueError(f"weights must not be negative, found {values[values < 0].flat[0]}")
         return values
+
+    def _fitted_weights(self, rows: NewRows, weights: Any, counts: Any, use: str) -> RowWeights:
+        """The weights that these rows were fitted with. Any counts were read into `rows` as their weights."""
+        if counts is not None:
+            if self._model.table.metadata.weighted:
+                raise ValueError(f"this fit is weighted, so {use} takes weights=, and no counts=")
+            return RowWeights(np.array(1.0), self._weights(rows, counts, use))
+        values = self._weights(rows, weights, use)
+        if not self._model.table.metadata.weighted and ((values > 0) & (values != 1)).any():
+            raise ValueError(f"this fit is not weighted, so {use} takes no weights=; influence takes counts=")
+        return RowWeights(values, values)
 
     def predict(self, x: ColumnLike, *, by: ColumnLike = None, absorb: ColumnLike = None, data: Data = None) -> Floats:
         """The line at x.
@@ -160,6 +171,7 @@ class FitRows(FitFields):
         absorb: ColumnLike = None,
         data: Data = None,
         weights: ColumnLike = None,
+        counts: ColumnLike = None,
     ) -> Influence:
         """How much each of the fitted rows matters to its fit.
 
@@ -169,12 +181,14 @@ class FitRows(FitFields):
             The rows that were fitted, as in `residuals`.
         weights : array-like or column name, optional
             Their weights, which a weighted fit needs.
+        counts : array-like or column name, optional
+            Their counts, if the fit had any. The values are those of one of a row's repeats.
 
         Returns
         -------
         Influence
             `.leverage`, `.studentized` (R's `rstudent`) and `.cooks_distance`, in the rows' order. They are NaN for a
-            row that is missing or has weight 0.
+            row that is missing or has a weight or count of 0.
 
         Examples
         --------
@@ -184,14 +198,15 @@ class FitRows(FitFields):
         """
         if y is None:
             raise TypeError("influence needs the rows' y, found None")
-        if by is None and absorb is None and data is None and weights is None:
+        if by is absorb is data is weights is counts is None:
             small = influence_of_arrays(self._fields, self._plain_line, x, y)
             if small is not None:
                 return small
-        rows = self._rows(x, y, by, absorb, data, weights)
-        found = influence(
-            self._model, rows, self._weights(rows, weights, "influence"), thread_count(self._model.threads)
-        )
+        if weights is not None and counts is not None:
+            raise ValueError("influence takes the fit's weights= or its counts=, not both")
+        rows = self._rows(x, y, by, absorb, data, weights if counts is None else counts)
+        row_weights = self._fitted_weights(rows, weights, counts, "influence")
+        found = influence(self._model, rows, row_weights, thread_count(self._model.threads))
         return Influence(*(rows.in_units(None).shaped(values) for values in found))
 
     def _targets(self, y: Any, by: Any, absorb: Any, data: Any, weights: Any = None) -> Targets:

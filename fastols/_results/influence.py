@@ -1,12 +1,7 @@
 """How much each row matters to its fit: leverage, studentized residuals and Cook's distance.
 
-With e a row's residual times √w, h its leverage, and d = e / (1 − h) its residual from the fit without it:
-
-    RSS without it = RSS − e·d        studentized = e / √((1 − h) · RSS without it / (df − 1))
-    Cook's distance = d²·h / (coefficients · σ²)
-
-For a gross outlier the first difference cancels, and for a far x so does 1 − h. Those are the rows that users look
-for, so their fits are made again without them.
+For a gross outlier the usual formulas cancel in the RSS without that row, and for a far x in 1 − leverage. Those are
+the rows that users look for, so their fits are made again without them.
 """
 
 from typing import Any, NamedTuple
@@ -23,17 +18,19 @@ from .._reduce.driver import reduce
 from .._reduce.rows import Rows, placed
 from .._states.model import CLASSICAL, Model
 from .._states.runs import for_each_row, run_sums
+from .._storage import pickles
 from .._types import Floats
 from . import evaluate
 from .fields import Fields
+from .influence_formulas import Deletion, cooks_distance, deletion, has_cancelled, studentized, write_measures
 from .new_rows import NewRows
 from .plain_line import PlainLine
 
-_CANCELS_BELOW = 1e-3  # Of the RSS, or of 1: a smaller difference has lost over three digits.
 _MOST_REFITS = 3  # Each drops one row of each fit, and hardly a fit has more that dominate it.
 _LEAST_FREEDOM = 1e-14  # A smaller 1 − leverage is rounding: the line must pass through that row.
 
 
+@pickles.public
 class Influence(NamedTuple):
     """A value for each row; NaN for a row that is missing or has weight 0."""
 
@@ -42,29 +39,11 @@ class Influence(NamedTuple):
     cooks_distance: Floats
 
 
-class Deletions(NamedTuple):
-    """Arrays in the rows' layout."""
+class RowWeights(NamedTuple):
+    """Arrays that broadcast to the rows' layout. They differ only for rows with counts."""
 
-    leverage: NDArray
-    freedom: NDArray  # 1 − leverage
-    miss: NDArray  # √w times the row's residual from the fit without it.
-    rss: NDArray  # Of the fit without it.
-
-    @classmethod
-    def of(cls, residual: NDArray, leverage: NDArray, rss: Any) -> "Deletions":
-        """By the formulas, from the weighted residuals."""
-        leverage[np.isnan(residual)] = np.nan
-        freedom = 1 - leverage
-        miss = residual / freedom
-        miss[freedom < _LEAST_FREEDOM] = np.nan
-        return cls(leverage, freedom, miss, np.maximum(rss - residual * miss, 0))
-
-    def cancelled(self, rss: Any) -> NDArray:
-        return (self.rss < _CANCELS_BELOW * rss) | (self.freedom < _CANCELS_BELOW)
-
-    def measures(self, rss: Any, df: Any, coefficients: Any) -> tuple[NDArray, NDArray, NDArray]:
-        studentized = self.miss * np.sqrt(self.freedom * np.where(df > 1, df - 1, np.nan) / self.rss)
-        return self.leverage, studentized, self.miss * self.miss * self.leverage * (df / (coefficients * rss))
+    once: NDArray  # The weight of one occurrence of the row.
+    total: NDArray  # That of all its occurrences.
 
 
 def _per_line(model: Model, values: NDArray) -> NDArray:
@@ -108,11 +87,11 @@ def _refitted(model: Model, rows: NewRows, weights: NDArray, threads: int) -> Ne
 
 
 def _refine(
-    found: Deletions, model: Model, rows: NewRows, weights: NDArray, rss: NDArray, df: NDArray, threads: int
+    found: Deletion, model: Model, rows: NewRows, weights: RowWeights, rss: NDArray, df: NDArray, threads: int
 ) -> None:
     """Correct, in place, the rows whose differences cancelled."""
     shape = rows.layout.shape
-    suspect = found.cancelled(rss) & (df > 1)
+    suspect = has_cancelled(found, rss) & (df > 1)
     if not suspect.any():
         return
     if model.absorbed and model.absorbed.states is not None:
@@ -125,9 +104,9 @@ def _refine(
         firsts = np.unique(fits[places], return_index=True)[1]
         dropped = tuple(axis[firsts] for axis in places)
         suspect[dropped] = False
-        others = np.array(np.broadcast_to(weights, shape))
-        weight = others[dropped]
-        others[dropped] = 0.0
+        others = np.array(np.broadcast_to(weights.total, shape))
+        weight = np.broadcast_to(weights.once, shape)[dropped]
+        others[dropped] -= weight
         without = _refitted(model, rows, others, threads)
         reach = weight * without.values(evaluate.LEVERAGE)[dropped]
         miss = np.sqrt(weight) * without.values(evaluate.RESIDUAL)[dropped]
@@ -138,7 +117,7 @@ def _refine(
             values[dropped] = np.where(agrees, better, values[dropped])
 
 
-def influence(model: Model, rows: NewRows, weights: NDArray, threads: int) -> tuple[NDArray, NDArray, NDArray]:
+def influence(model: Model, rows: NewRows, weights: RowWeights, threads: int) -> tuple[NDArray, NDArray, NDArray]:
     """The three measures in the rows' layout. For an absorbing model, `rows` are read against its groups' lines."""
     fields = Fields(model._replace(covariances=CLASSICAL))
     rss, df, coefficients = (
@@ -146,22 +125,27 @@ def influence(model: Model, rows: NewRows, weights: NDArray, threads: int) -> tu
         for values in (fields["rss"], fields["df"], coefficient_count(model, fields["df"]))
     )
     with np.errstate(all="ignore"):
-        residual = rows.values(evaluate.RESIDUAL) * np.sqrt(np.where(weights > 0, weights, np.nan))
-        found = Deletions.of(residual, rows.values(evaluate.LEVERAGE) * weights, rss)
+        residual = rows.values(evaluate.RESIDUAL) * np.sqrt(np.where(weights.total > 0, weights.once, np.nan))
+        leverage = rows.values(evaluate.LEVERAGE) * weights.once
+        leverage[np.isnan(residual)] = np.nan
+        found = deletion(residual, leverage, rss)
+        on_the_line = found.freedom < _LEAST_FREEDOM
+        found.miss[on_the_line] = found.rss[on_the_line] = np.nan
+        np.maximum(found.rss, 0, out=found.rss)
         _refine(found, model, rows, weights, rss, df, threads)
-        return found.measures(rss, df, coefficients)
+        return leverage, studentized(found, np.where(df > 1, df, np.nan)), cooks_distance(found, rss, df, coefficients)
 
 
 def influence_of_arrays(fields: Fields, line: PlainLine, x: Any, y: Any) -> Influence | None:
     """The fast path for one unweighted line and two plain arrays. None leaves the call to `influence`."""
     model = fields.model
-    residual = None if model.table.metadata.weighted else line.at(evaluate.RESIDUAL, x, y)
-    if residual is None:
+    residuals = None if model.table.metadata.weighted else line.at(evaluate.RESIDUAL, x, y)
+    if residuals is None:
         return None
-    rss = fields["rss"][()]
-    with np.errstate(all="ignore"):
-        found = Deletions.of(residual, line.at(evaluate.LEVERAGE, x), rss)
-        if found.cancelled(rss).any():
-            return None
-        df = model.table.states[N] - model.coefficients
-        return Influence._make(found.measures(rss, df, model.coefficients))
+    coefficients = float(model.coefficients)
+    df = model.table.states.item(N) - coefficients
+    leverages = line.at(evaluate.LEVERAGE, x)
+    distances: Any = np.empty(len(x))
+    if df > 1 and write_measures(residuals, leverages, fields["rss"].item(), df, coefficients, distances):
+        return Influence(leverages, residuals, distances)
+    return None

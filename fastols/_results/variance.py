@@ -126,7 +126,7 @@ def anova_of_slopes(model: Model, threads: int) -> Anova:
     reasons = {
         finish.COLLINEAR: "the predictors are collinear in some group, so its slopes are not determined: leave it out",
         finish.CONSTANT_X: "fewer than two groups have a slope, so there are none to compare",
-        finish.TOO_FEW_ROWS: "too few rows: every group's line fits exactly, which leaves no degrees of freedom",
+        finish.TOO_FEW_ROWS: "too few rows: no group has more than its line needs, which leaves no degrees of freedom",
     }
     _raise_for_one(status, reasons, Source())
     rows = model.overrides["n"].sum(axis=0) if "n" in model.overrides else pooled.n

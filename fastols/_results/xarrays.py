@@ -8,13 +8,18 @@ from numpy.typing import NDArray
 
 from .._columns.durations import SECOND
 from .._columns.labelled import Coordinate, Dimensions, index_coordinate, same_labels
-from .._columns.libraries import FRAME_LIBRARIES, library_of
+from .._columns.labels import Labels
+from .._columns.libraries import FRAME_LIBRARIES, is_scalar, library_of
 from .._columns.options import Options
-from .._columns.pairing import indexes_of
+from .._columns.pairing import Index, indexes_of
+from .._columns.request import key_arguments
 from .._extras import require
+from .._keys.grouping import group
+from .._reduce.rows import key_values
 from .._states.metadata import Metadata
 from .._states.table import StateTable
 from .frames import status_names, unique_names
+from .new_columns import group_positions
 
 Coordinates = dict[str, Coordinate]
 
@@ -147,24 +152,43 @@ def field_dimensions(table: StateTable, rank: int, taken: Any = ()) -> tuple[tup
     return dims, coordinates
 
 
-def in_order_of(table: StateTable, value: Any, taken: Any, axes: tuple[int, ...] = ()) -> Any:
+def _holds_keys(index: Index, keys: tuple[Labels, ...]) -> bool:
+    """Whether an index lists these groups in order. pandas' default one, which `to_frame` has, gives no labels."""
+    if type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1):
+        return True
+    columns = key_arguments(index, None)
+    found = group_positions(group(key_values(columns, len(index)), 1), columns, keys)
+    return np.array_equal(found, np.arange(len(keys[0].values)))
+
+
+def _agrees(table: StateTable, index: Index, dims: tuple[str, ...], dim: str, coordinates: Coordinates) -> bool:
+    """Whether a frame's labels are the fits' along one of their dimensions."""
+    if table.keys and dim == dims[0]:
+        return _holds_keys(index, table.keys)
+    if dim not in coordinates:
+        return True
+    is_name_list = table.metadata.names.series and dim == dims[-1]  # Those names are kept as text.
+    labels = index_coordinate(dim, [*map(str, index)] if is_name_list else index).values
+    return same_labels(labels, coordinates[dim].values)
+
+
+def in_order_of(table: StateTable, value: Any, name: str, taken: Any, axes: tuple[int, ...] = ()) -> Any:
     """Labelled values for each fit, and along any `axes` of predictors, lined up with the fits. Others are kept."""
     names = table.metadata.names
-    if not (names.dimensions or names.series or axes) or library_of(value) not in ("xarray", *FRAME_LIBRARIES):
+    has_labels = names.dimensions or names.series or table.keys or axes
+    if not has_labels or library_of(value) not in ("xarray", *FRAME_LIBRARIES) or is_scalar(value):
         return value
     shape = (*table.states.shape[:-1], *axes)
     dims, coordinates = field_dimensions(table, len(shape), taken)
     if library_of(value) != "xarray":
         for dim, index in zip(dims[::-1], indexes_of(value)[::-1]):
-            if index is None or dim not in coordinates:
-                continue
-            is_name_list = names.series and dim == dims[-1]  # Those names are kept as text.
-            labels = index_coordinate(dim, [*map(str, index)] if is_name_list else index).values
-            if not same_labels(labels, coordinates[dim].values):
-                raise ValueError(f"y's labels differ from the fit's along {dim!r}: align them, or pass .to_numpy()")
+            if index is not None and not _agrees(table, index, dims, dim, coordinates):
+                raise ValueError(
+                    f"{name}'s labels differ from the fit's along {dim!r}: align them, or pass .to_numpy()"
+                )
         return value
     fits = data_array(np.zeros(shape), dims, coordinates)
     if not set(value.dims) <= set(fits.dims):
-        raise ValueError(f"y has the dimensions {value.dims}, but the fits have {fits.dims}")
+        raise ValueError(f"{name} has the dimensions {value.dims}, but the fits have {fits.dims}")
     aligned, _ = require("xarray", "crossing()").align(value, fits, join="exact")
     return aligned.broadcast_like(fits).transpose(*fits.dims)

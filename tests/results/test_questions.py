@@ -44,6 +44,32 @@ def test_a_hypothesis_for_each_fit():
             fits.test(**wrong)
 
 
+@pytest.mark.parametrize("by", ["side", ["side", "year"]], ids=str)
+def test_labelled_hypotheses_must_list_the_groups(by):
+    fits = fastols.fit("x", "y", data=FRAME, by=by)
+    table = fits.to_frame(["slope"])
+    labelled = [table.set_index(by).slope, fits.to_xarray().slope][: 2 if by == "side" else 1]
+    for slopes in (table.slope, *labelled):
+        assert not fits.test(slopes).t.any()
+    for slopes in labelled:
+        with pytest.raises(ValueError, match="slope's labels differ|cannot align"):
+            fits.test(slopes[::-1])
+
+
+def test_a_hypothesis_for_the_missing_key():
+    years = FRAME.year.astype("Int64").where(FRAME.year > FRAME.year.min())
+    fits = fastols.fit(X, Y, by=years)
+    means = FRAME.w.groupby(years, dropna=False).mean()
+    assert fits.test(means).t.tolist() == fits.test(means.to_numpy()).t.tolist()
+
+
+def test_answers_pickle_under_public_names():
+    fit = fastols.fit(X, Y)
+    for answer in (fit.test(), fit.conf_int(), fit.influence(X, Y)):
+        pickled = pickle.dumps(answer)
+        assert b"_results" not in pickled and type(pickle.loads(pickled)) is type(answer)
+
+
 @pytest.mark.parametrize("table", ["to_dict", "to_frame", "to_xarray"])
 def test_intervals_and_q_values_in_tables(table):
     fits = fastols.fit("x", "y", data=FRAME, by="firm")
@@ -192,6 +218,26 @@ def test_influence_of_plain_arrays(options):
     y = np.where(np.arange(len(Y)) == 5, np.nan, Y)
     fit = fastols.fit(X, y, **options)
     np.testing.assert_array_equal(fit.influence(X, y), fit.influence(X.tolist(), y.tolist()))
+
+
+@pytest.mark.parametrize("absorb", [None, np.arange(8) // 4])
+def test_influence_of_counted_rows_is_that_of_one_repeat(absorb):
+    x, y, counts = X[:8], Y[:8].copy(), np.array([2, 1, 3, 0, 1, 2, 1, 1])
+    y[4] = 1e10
+    fit = fastols.fit(x, y, counts=counts, absorb=absorb)
+    found = np.array(fit.influence(x, y, counts=counts, absorb=absorb))
+    rows = np.arange(8).repeat(counts)
+    repeated = {"x": x[rows], "y": y[rows], "absorb": None if absorb is None else absorb[rows]}
+    assert found[:, rows] == pytest.approx(np.array(fastols.fit(**repeated).influence(**repeated)), rel=1e-9, abs=1e-14)
+    assert np.isnan(found[:, 3]).all() and 1e9 < found[1, 4] < math.inf
+
+
+def test_influence_takes_only_the_kind_of_weights_that_was_fitted():
+    counts = np.arange(len(X)) % 3
+    with pytest.raises(ValueError, match="not weighted"):
+        fastols.fit(X, Y, counts=counts).influence(X, Y, weights=counts)
+    with pytest.raises(ValueError, match="no counts="):
+        fastols.fit(X, Y, weights=W).influence(X, Y, counts=counts)
 
 
 def test_a_row_that_the_line_must_pass_through():
