@@ -5,7 +5,7 @@ import threading
 import weakref
 from typing import Any
 
-# Held while the package loads its own modules. A child would otherwise wait for ever on a half-imported one.
+# Held while the package imports a module on first use. A child would otherwise wait for ever on a half-imported one.
 IMPORTING = threading.RLock()
 
 _awaited: list[Any] = [IMPORTING]

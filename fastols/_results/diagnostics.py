@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._columns.options import Options
 from .._columns.request import Request
+from .._extras import scipy_module
 from .._sources.source import InMemory
 from .._states.model import CLASSICAL, Model
 from . import evaluate, summary
@@ -72,16 +73,12 @@ def _label_rows(ax: Any, points: Points, chosen: NDArray, row_numbers: NDArray) 
 
 def _normal_quantiles(ranks: NDArray, count: int) -> NDArray:
     """R's `qnorm(ppoints(count))`, at these ranks from 0."""
-    from scipy.special import ndtri
-
     offset = 3 / 8 if count <= 10 else 1 / 2
-    return ndtri((ranks + 1 - offset) / (count + 1 - 2 * offset))
+    return scipy_module("special").ndtri((ranks + 1 - offset) / (count + 1 - 2 * offset))
 
 
 def _draw_quantiles(ax: Any, points: Points, colours: list[Any], chosen: NDArray, row_numbers: NDArray) -> None:
     """Each fit's residuals against the normal's quantiles, and the line through their quartiles."""
-    from scipy.special import ndtri
-
     for layer, colour in enumerate(colours[:-1]):
         ordered = np.sort(points.y[(points.layers == layer) & np.isfinite(points.y)])
         count = len(ordered)
@@ -91,7 +88,7 @@ def _draw_quantiles(ax: Any, points: Points, colours: list[Any], chosen: NDArray
         ranks = np.unique([*tail, *np.linspace(0, count - 1, len(tail)).astype(int), *(count - 1 - tail)])
         shown = points._replace(x=_normal_quantiles(ranks, count), y=ordered[ranks], layers=np.full(len(ranks), layer))
         draw_points(ax, shown, Scale(), colours)
-        first, third = zip(ndtri([0.25, 0.75]), np.quantile(ordered, [0.25, 0.75]))
+        first, third = zip(scipy_module("special").ndtri([0.25, 0.75]), np.quantile(ordered, [0.25, 0.75]))
         ax.axline(first, third, color=darker(colour), linewidth=0.8, linestyle=":")
         own = points.layers[chosen] == layer
         values = points.y[chosen[own]]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile.pool import thread_count
+from .._extras import scipy_module
 from .._math.finish import STATISTICS, TOO_FEW_ROWS
 from .._states.model import Model
 from .evaluation import statistics
@@ -63,11 +64,9 @@ def for_each_slope(values: NDArray, like: NDArray) -> NDArray:
 
 def _q_values(p: NDArray) -> NDArray:
     """Benjamini and Hochberg's, over the fits that have a p-value."""
-    from scipy.stats import false_discovery_control
-
     q = np.full(p.shape, np.nan)
     tested = ~np.isnan(p)
-    q[tested] = false_discovery_control(p[tested])
+    q[tested] = scipy_module("stats").false_discovery_control(p[tested])
     return q
 
 

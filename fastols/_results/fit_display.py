@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from .._compile.pool import thread_count
+from .._forks import IMPORTING
 from .._types import ColumnLike, Data
 from . import summary
 from .fit_rows import FitRows
@@ -95,7 +96,8 @@ class FitDisplay(FitRows):
         >>> x, y = [1, 2, 3, 4], [6, 5, 7, 10]
         >>> fastols.fit(x, y).plot(x, y).figure.savefig("fit.png")
         """
-        from .plots import plot_fit
+        with IMPORTING:
+            from .plots import plot_fit
 
         self._model.require_one_predictor("plot", "use plot_residuals or plot_diagnostics")
         rows = self._plotted_rows(x, y, by, absorb, data, weights)
@@ -130,7 +132,8 @@ class FitDisplay(FitRows):
         >>> fastols.fit(x, y).plot_residuals(x, y).get_ylabel()
         'residual of y'
         """
-        from .plots import plot_residuals
+        with IMPORTING:
+            from .plots import plot_residuals
 
         return plot_residuals(self._fields, self._plotted_rows(x, y, by, absorb, data), ax, style)
 
@@ -160,7 +163,8 @@ class FitDisplay(FitRows):
         >>> x, y = [1, 2, 3, 4, 10], [1, 3, 2, 4, 0]
         >>> fastols.fit(x, y).plot_diagnostics(x, y).savefig("diagnostics.png")
         """
-        from .diagnostics import plot_diagnostics
+        with IMPORTING:
+            from .diagnostics import plot_diagnostics
 
         rows = self._plotted_rows(x, y, by, absorb, data, weights)
         row_weights = self._fitted_weights(rows, weights, None, "plot_diagnostics")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._compile import pool
+from .._extras import scipy_module
 from .._states.table import kernel_array
 from . import tail_tables
 
@@ -19,9 +20,7 @@ _STEP = 1 << 15  # Values that stay in the cache from one stage to the next.
 
 
 def _exact_p(t: NDArray, df: NDArray) -> NDArray:
-    from scipy.special import stdtr
-
-    return 2 * stdtr(df, -np.abs(t))  # The lower tail keeps its digits.
+    return 2 * scipy_module("special").stdtr(df, -np.abs(t))  # The lower tail keeps its digits.
 
 
 def _common_tables(df: NDArray) -> tail_tables.Tables | None:
@@ -64,9 +63,7 @@ def two_sided_p(t: NDArray, df: NDArray, out: NDArray | None = None, threads: in
 
 
 def f_pvalue(f: NDArray, slopes: int, df: NDArray) -> NDArray:
-    from scipy.special import fdtrc
-
-    return np.asarray(fdtrc(slopes, df, f))
+    return np.asarray(scipy_module("special").fdtrc(slopes, df, f))
 
 
 def one_sided_p(two_sided: Any, t: Any, side: int) -> Any:
@@ -80,9 +77,7 @@ def checked_level(level: Any) -> Any:
 
 
 def _quantile(df: Any, level: Any) -> Any:
-    from scipy.special import stdtrit
-
-    return -stdtrit(df, (1 - level) / 2)
+    return -scipy_module("special").stdtrit(df, (1 - level) / 2)
 
 
 _one_quantile = functools.lru_cache(256, typed=True)(_quantile)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.options import Options
+from .._extras import scipy_module
 from .._math import finish
 from .._math.plane_statistics import EFFECTS
 from .._math.state import FIELDS, MISSING, N, State
@@ -26,13 +27,11 @@ Columns = dict[str, NDArray]
 
 
 def _columns(ss_model: NDArray, df_model: NDArray, rss: NDArray, df: NDArray, n: NDArray, status: NDArray) -> Columns:
-    from scipy.special import fdtrc
-
     with np.errstate(all="ignore"):
         f = (ss_model / df_model) / (rss / df)
     values = {
         "f": f,
-        "pvalue": fdtrc(df_model, df, f),
+        "pvalue": scipy_module("special").fdtrc(df_model, df, f),
         "df_model": df_model,
         "df": df,
         "ss_model": ss_model,

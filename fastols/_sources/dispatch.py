@@ -9,6 +9,7 @@ import numpy as np
 from .._columns.libraries import is_on_gpu, library_of
 from .._columns.request import Request, with_table
 from .._columns.tables import is_table
+from .._forks import IMPORTING
 from .._math.factor import MOST_PREDICTORS
 from .source import InMemory, Source
 
@@ -40,15 +41,18 @@ def _listed(argument: Any, most: int) -> Sequence[Any]:
 def open_source(request: Request, progress: bool | None = None) -> Source:
     arrays = _arrays(request)
     if any(library_of(value) == "dask" for value in arrays):
-        from .dask.source import DaskSource
+        with IMPORTING:
+            from .dask.source import DaskSource
 
         return DaskSource(request)
     if any(map(is_on_gpu, arrays)):
-        from .cuda.source import CudaSource
+        with IMPORTING:
+            from .cuda.source import CudaSource
 
         return CudaSource(request)
     if request.data is not None and not is_table(request.data):
-        from .streams.source import StreamSource
+        with IMPORTING:
+            from .streams.source import StreamSource
 
         return StreamSource(request, progress)
     return InMemory(request)

@@ -202,6 +202,27 @@ def test_a_fork_while_another_thread_loads_a_kernel():
 
 
 @posix_only
+def test_a_fork_while_another_thread_imports_scipy():
+    code = """
+        import os, signal, sys, threading, time, fastols
+        fit, importing = fastols.fit([1, 2, 3, 4], [2, 4, 6, 9]), threading.Event()
+        def slow_import(event, arguments):
+            if event == "import" and arguments[0].startswith("scipy.special.") and not importing.is_set():
+                importing.set()
+                time.sleep(0.1)
+        sys.addaudithook(slow_import)
+        threading.Thread(target=fit.conf_int).start()
+        assert importing.wait(60)
+        if not os.fork():
+            signal.alarm(60)
+            print(fit.slope_pvalue < 0.01, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert finish(start(code, PYTHONWARNINGS="ignore")) == ["True"]
+
+
+@posix_only
 def test_a_kill_during_save_leaves_a_whole_file(tmp_path):
     path = tmp_path / "state"
     code = f"""
