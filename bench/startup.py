@@ -17,9 +17,9 @@ print(time.perf_counter() - start)
 """
 
 FIRST_CALLS = {
-    "fit": (4, "fastols.fit(x, y).slope"),
-    "fit of lists": (4, "fastols.fit([1, 2, 4], [1, 3, 4]).slope"),
-    "fit of 2M rows": (4, "fastols.fit(long, long).slope"),
+    "fit": (3, "fastols.fit(x, y).slope"),
+    "fit of lists": (3, "fastols.fit([1, 2, 4], [1, 3, 4]).slope"),
+    "fit of 2M rows": (3, "fastols.fit(long, long).slope"),
     "fit and summary": (8, "fastols.fit(x, y).summary(x, y)"),
     "groups": (8, "fastols.fit(x, y, by=keys).slope"),
     "text keys and dates": (8, "fastols.fit(dates, y, by=text).slope"),
@@ -30,6 +30,9 @@ FIRST_CALLS = {
     "expanding": (8, "fastols.expanding(x, y)"),
     "ewm": (8, "fastols.ewm(x, y, span=9)"),
     "linregress": (8, "fastols.linregress(x, y)"),
+    "several predictors": (8, "fastols.fit({'a': x, 'b': keys}, y).slope"),
+    "Online": (8, "fastols.Online(30).push(1.0, 2.0)"),
+    "warm": (90, "import fastols._warm.workers as warm; list(warm.compile_features(warm.FEATURES, None))"),
 }
 
 

@@ -10,6 +10,8 @@ from .workloads import WORKLOADS
 
 TURNS = 4  # Contenders take turns, so that a noisy moment can't favour one.
 _SECONDS_PER_TURN = 0.12
+_BLAS_USERS = ("NumPy", "SciPy", "statsmodels", "xarray", "Polars, then")
+_BLAS_PAUSE = 0.3  # Its threads spin on after a call, and would slow whoever comes next.
 
 
 def _check_agreement(calls):
@@ -46,6 +48,7 @@ def test_speed(benchmark, workload):
             for name, call in calls.items():
                 if turn == 0 or not hasattr(call, "slow"):
                     seconds[name] = min(seconds[name], _turn(call))
+                    time.sleep(_BLAS_PAUSE if name.startswith(_BLAS_USERS) else 0)
     slow = [name for name, call in calls.items() if hasattr(call, "slow")]
     benchmark.extra_info.update(name=workload.name, goal=workload.goal, seconds=seconds, slow=slow)
     benchmark.pedantic(calls[OURS], rounds=3)
