@@ -32,4 +32,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         with contextlib.suppress(OSError):
+            temporary.chmod(0o600)  # Windows deletes no read-only file.
             temporary.unlink()

@@ -279,6 +279,16 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path):
         holding(X, Y).save(tmp_path / "nowhere" / "state")
 
 
+@pytest.mark.skipif(os.name != "nt", reason="needs Windows, which replaces no file that is open")
+@pytest.mark.parametrize("mode", [0o600, 0o400])
+def test_a_save_that_is_denied_leaves_only_the_old_file(mode, tmp_path):
+    holding(X, Y).save(path := tmp_path / "state")
+    path.chmod(mode)
+    with open(path, "rb"), pytest.raises(PermissionError, match="state"):
+        Accumulator().save(path)
+    assert os.listdir(tmp_path) == ["state"] and Accumulator.load(path).n == 60
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")

@@ -6,9 +6,8 @@ import itertools
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from .._accumulator import Accumulator
 from .._atomic import replacing
@@ -27,7 +26,7 @@ def check(arguments: Namespace, inputs: Sequence[str | int]) -> None:
     for option, path in outputs.items():
         if os.path.isdir(path or ".") or (option == "--save" and _is_device(path)):
             raise ValueError(f"{option} needs the name of a file, found {path!r}")
-        if not Path(path).resolve().parent.is_dir():
+        if not (_is_device(path) or Path(path).resolve().parent.is_dir()):  # Windows' NUL lies in no folder.
             raise FileNotFoundError(errno.ENOENT, "Its folder does not exist", path)
         if os.path.isfile(path) and any(os.path.samestat(os.stat(path), os.stat(given)) for given in inputs):
             raise ValueError(f"{option} {path} would overwrite an input")
@@ -36,8 +35,14 @@ def check(arguments: Namespace, inputs: Sequence[str | int]) -> None:
             raise ValueError(f"{first} and {second} both name {a}")
 
 
-def _opened(path: str) -> Any:
-    return open(path, "wb") if _is_device(path) else replacing(path)  # /dev/null must not be replaced.
+def _print(pieces: Iterable[str]) -> None:
+    try:
+        sys.stdout.buffer.writelines(map(str.encode, pieces))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # This is how Windows says that a pipe's reader has gone.
+            raise BrokenPipeError from None
+        raise
 
 
 def write(arguments: Namespace, fit: Fit, state: Accumulator, image: bytes | None = None) -> None:
@@ -46,11 +51,10 @@ def write(arguments: Namespace, fit: Fit, state: Accumulator, image: bytes | Non
     pieces = FORMATS[arguments.format or (ending if ending in FORMATS else "table")](fit)
     with contextlib.ExitStack() as files:
         if image:
-            files.enter_context(_opened(arguments.plot)).write(image)
+            files.enter_context(replacing(arguments.plot)).write(image)
         if path:
-            files.enter_context(_opened(path)).writelines(map(str.encode, pieces))
+            files.enter_context(replacing(path)).writelines(map(str.encode, pieces))
         if arguments.save:
             state.save(arguments.save)
     if not path:
-        sys.stdout.buffer.writelines(map(str.encode, pieces))
-        sys.stdout.buffer.flush()
+        _print(pieces)

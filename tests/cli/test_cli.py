@@ -167,12 +167,37 @@ def test_bad_input_leaves_outputs_alone(argv, words, run):
     assert (sorted(os.listdir()), Path("out").read_text()) == (["a.csv", "out"], "before")
 
 
+def test_the_null_device_as_output(run):
+    assert run("fit", "a.csv", *XY, "-o", os.devnull) == ""
+    assert os.listdir() == ["a.csv"]
+
+
+def test_names_and_keys_outside_the_code_page(run):
+    Path("данные").mkdir()
+    Path("данные/東京.csv").write_text("k,x,y\n東,1,2\n東,2,5\n", encoding="utf-8")
+    pq.write_table(pa.table({"k": ["東"], "x": [3], "y": [8]}), "данные/東京.parquet")
+    run("fit", os.path.join("данные", "東*"), *XY, "--by", "k", "-o", "結果.csv", "--save", "状態")
+    assert Path("結果.csv").read_bytes().decode() == run("merge", "状態", "--format", "csv")
+    (row,) = json.loads(run("merge", "状態", "--format", "json"))
+    assert (row["k"], row["n"], row["slope"]) == ("東", 3, 3)
+
+
+def test_a_reader_that_has_gone():
+    command = [sys.executable, "-m", "fastols", "fit", "-", *XY]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, cwd=ROOT, **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(b"x,y\n1,2\n2,4\n3,7\n")
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
 def test_plot_draws_a_sample(run, monkeypatch):
     run("fit", SENSORS, *DRIFT, "--plot", "p.png")
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
     monkeypatch.setattr(picture, "MOST_ROWS", 40)
     run("fit", SENSORS, *DRIFT, "--plot", "p.svg")
-    assert "of 112 rows shown" in Path("p.svg").read_text()
+    assert "of 112 rows shown" in Path("p.svg").read_text(encoding="utf-8")
 
 
 def test_help_needs_no_numba():

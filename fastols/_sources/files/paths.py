@@ -38,7 +38,8 @@ class File(NamedTuple):
 
 
 def _natural(path: str) -> list[Any]:
-    """part-2 comes before part-10."""
+    """part-2 comes before part-10. The order is the same whichever slash separates the folders."""
+    path = path.replace(os.sep, "/")
     return [[int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", path))], path]
 
 

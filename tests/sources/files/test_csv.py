@@ -6,6 +6,7 @@ import gzip
 import io
 import itertools
 import json
+import os
 from fractions import Fraction
 
 import numpy as np
@@ -47,7 +48,7 @@ def under_header(rows):
 
 
 def test_reference_files(reference_data):
-    expected = json.loads((reference_data / "csv/expected.json").read_text())
+    expected = json.loads((reference_data / "csv/expected.json").read_text(encoding="utf-8"))
     readable = {"mixed-line-ends.csv", "title-rows.csv", "decimal-commas.csv"}
     for name, verdict in expected["files"].items():
         path = reference_data / "csv" / name
@@ -292,7 +293,8 @@ def test_empty_cells_are_missing(empty, fit_text):
 def test_paths_are_literal(fit_text, tmp_path):
     (tmp_path / "g1.csv").write_text(lines([1, 2]))
     (tmp_path / "k=z").mkdir()
-    for name in ("g[1].csv", "it's*.csv", "k=z/a.csv"):
+    star = "" if os.name == "nt" else "*"  # Windows allows none in a name.
+    for name in ("g[1].csv", f"it's{star}.csv", "k=z/a.csv"):
         assert fit_text(CLEAN, name, by="k").keys.tolist() == KEYS
 
 
@@ -415,7 +417,7 @@ def test_two_levels(fit_text):
 
 def test_an_empty_shard_among_others(tmp_path):
     for name, text in [("a.csv", "y,x,k\n"), ("b.csv", CLEAN)]:
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_text(text, encoding="utf-8")
     np.testing.assert_allclose(fastols.fit("x", "y", data=tmp_path / "*.csv", by="k").slope, SLOPES)
 
 

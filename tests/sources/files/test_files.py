@@ -272,7 +272,7 @@ def test_ctrl_c_stops_a_query_that_would_run_for_days(rows, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_CELLS", 1 << 20)
     database = duckdb.connect()
     endless = database.sql("SELECT i % 1000 AS x, " + rows.format("range(100_000_000_000_000) AS t(i)"))
-    threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     rescued = []
     rescue = threading.Timer(30, lambda: (rescued.append(True), database.interrupt()))
     rescue.start()

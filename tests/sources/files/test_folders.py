@@ -1,6 +1,8 @@
 """Folders, partitions, Datasets, and files that are reached twice."""
 
+import contextlib
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastols
+from fastols._sources.files.paths import expand
+from fastols._sources.streams import batches
 
 TABLE = pa.table({
     "year": [2019] * 4 + [2020] * 4 + [2021] * 4,
@@ -62,10 +66,17 @@ def test_a_file_outside_the_partitions_is_named(folder):
         fastols.fit("year", "units", data=folder)
 
 
-def test_a_file_counts_once(folder, tmp_path):
-    (folder / "latest").symlink_to("year=2021")
-    for name in ("here", "again"):
-        (folder / name).symlink_to(".")
+def link_folder(link, target):
+    with contextlib.suppress(OSError):
+        link.symlink_to(target, target_is_directory=True)
+    if not link.is_symlink():
+        pytest.skip("needs symbolic links, which Windows grants only to some users, and Wine to none")
+
+
+@pytest.mark.parametrize("links", [{}, {"latest": "year=2021", "here": ".", "again": "."}], ids=["hard", "symbolic"])
+def test_a_file_counts_once(links, folder):
+    for name, target in links.items():
+        link_folder(folder / name, target)
     part = next((folder / "year=2019").glob("*/part*"))
     os.link(part, part.with_stem("part-1"))
     overlapping = [f"{folder}/[ly]*/*/part*", f"{folder}/year=2020/../year=*/*/part*", part]
@@ -79,6 +90,25 @@ def test_hard_links_in_two_partitions_are_two_files(tmp_path):
     pq.write_table(TABLE, tmp_path / "k=a/0.parquet")
     os.link(tmp_path / "k=a/0.parquet", tmp_path / "k=b/0.parquet")
     assert fastols.fit("price", "units", data=tmp_path, by="k").n.tolist() == [12, 12]
+
+
+def test_the_order_of_files_is_the_same_on_every_platform(tmp_path):
+    names = ["a2", "a10", "b", "bB", "b_"]
+    for name in names:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "rows.csv").touch()
+    assert [Path(file.path).parent.name for file in expand([tmp_path])] == names
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_no_file_stays_open_after_an_error(threads, folder, monkeypatch):
+    """Windows moves no file that is open, and a notebook keeps the last error with all its frames."""
+    monkeypatch.setattr(batches, "BATCH_CELLS", 4)
+    with pytest.raises((ValueError, TypeError)) as kept:
+        fastols.fit("price", "store", data=folder, threads=threads)
+    for part in list(folder.rglob("part-0.*")):
+        part.rename(part.with_stem("moved"))
+    assert "part-0" in str(kept.value)
 
 
 def test_folders_that_cannot_be_read(tmp_path):
