@@ -275,7 +275,7 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path):
     with pytest.raises(TypeError, match="cannot save a key of type PurePosixPath"):
         holding(X, Y, by=[PurePosixPath("a")] * 60).save(tmp_path / "state")
     assert os.listdir(tmp_path) == ["state"] and Accumulator.load(tmp_path / "state").n == 60
-    with pytest.raises(FileNotFoundError, match="nowhere.state"):
+    with pytest.raises(FileNotFoundError, match=r"nowhere\W+state"):
         holding(X, Y).save(tmp_path / "nowhere" / "state")
 
 
