@@ -29,4 +29,5 @@ def option(name: str, value: str | int | None = None) -> str:
     flag = "--" + name.replace("_", "-")
     if value is None:
         return terms(python=f"{name}=", command_line=flag)
-    return terms(python=f"{name}={value!r}", command_line=f"{flag} {shlex.quote(str(value))}")
+    joint = "=" if str(value).startswith("-") else " "  # Standing alone, such a value would pass for an option.
+    return terms(python=f"{name}={value!r}", command_line=f"{flag}{joint}{shlex.quote(str(value))}")

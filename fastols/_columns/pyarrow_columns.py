@@ -111,6 +111,13 @@ def _entries(chunk: Any) -> Any:
     return chunk.dictionary.cast("large_string") if is_view else chunk.dictionary
 
 
+def _indices(positions: NDArray) -> Any:
+    """As an Arrow array. PyArrow's own conversion imports pandas, which is slow, and fails while Python exits."""
+    pyarrow = sys.modules["pyarrow"]
+    data = pyarrow.py_buffer(np.ascontiguousarray(positions, np.int64))
+    return pyarrow.Array.from_buffers(pyarrow.int64(), len(positions), [None, data])
+
+
 def _taken(values: Any, indices: Any) -> Any:
     """Unlike a cast or `unify_dictionaries`, `take` checks each index, and never follows one under a null."""
     try:
@@ -136,7 +143,7 @@ def _unified(column: Any) -> tuple[Any, Any]:
         return pyarrow.chunked_array([chunk.indices for chunk in column.chunks]), _entries(column.chunk(0))
     dictionaries = [_entries(chunk) for chunk in column.chunks]
     entries = pyarrow.concat_arrays(dictionaries)
-    places = pyarrow.array(np.arange(len(entries)))
+    places = _indices(np.arange(len(entries)))
     if _is_text(entries.type):  # Other entries are few, and may stay repeated.
         distinct = entries.dictionary_encode()
         entries, places = distinct.dictionary, distinct.indices
@@ -162,7 +169,7 @@ def _from_dictionary(column: Any) -> Values:
         return declared(read_arrow(codes), _declared_entries(column, entries))
 
     def labels_of(used: NDArray) -> Labels:
-        return typed(arrow_objects(entries.take(checked_codes(used, len(entries)))))
+        return typed(arrow_objects(entries.take(_indices(checked_codes(used, len(entries))))))
 
     return encoded(read_arrow(codes), labels_of)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..._columns.request import Request
+from ..._wording import option
 from ..streams.arrow_arrays import pyarrow
 from ..streams.batches import Batch, Chunk, Feed, ReadAgain, Wanted, batch_bytes, joined, naming
 from .arrow_schema import Selector
@@ -114,11 +115,18 @@ class Files(Feed):
             except NotSmall:
                 self._learnt = self._learnt._replace(few_bytes_many_rows=True)
                 raise ReadAgain from None
+            self._check_dates(stored)
             rows = len(next(iter(stored.values())))
             columns = self._partitions.completed(stored, wanted.names, [piece.file], [rows])
             for name in filter(wanted.only_key, wanted.keys):
                 columns[name] = self._as_text(name, columns[name])
         return Chunk(request, columns, rows, piece.place, (piece.file.name,))
+
+    def _check_dates(self, stored: dict[str, Any]) -> None:
+        """A format of dates is not applied to Parquet or Arrow, where 20241231 would pass as a number."""
+        x, *other_xs = self._wanted.xs
+        if self._set.csv.date_format and not other_xs and x in stored and pyarrow().types.is_integer(stored[x].type):
+            raise ValueError(f"{x!r} holds integers, and {option('date_format')} is only for CSV: save them as dates")
 
     def _as_text(self, name: str, keys: Any) -> Any:
         """Many writers store text without saying that it is. Keys stay bytes only if some are not UTF-8."""

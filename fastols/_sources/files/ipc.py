@@ -9,6 +9,7 @@ from ..streams.batches import rebatched, row_words
 from .arrow_schema import Selector
 from .paths import File
 from .pieces import Decode, Piece
+from .wide_integers import ipc_without_wide_integers
 
 
 def ipc_pieces(file: File, selector: Selector, threads: int) -> Iterator[Piece[Decode]]:
@@ -22,7 +23,11 @@ def ipc_pieces(file: File, selector: Selector, threads: int) -> Iterator[Piece[D
             opener = ipc.open_file if has_footer else ipc.open_stream
             return opener(source, options=ipc.IpcReadOptions(use_threads=threads > 1, **options))
 
-        schema = reopened().schema
+        try:
+            schema = reopened().schema
+        except pyarrow().ArrowNotImplementedError:
+            source = ipc_without_wide_integers(file.path, has_footer, wanted.names)
+            schema = reopened().schema
         selected = selector.select(schema, file)
         reader = reopened(included_fields=sorted(map(schema.get_field_index, selected.stored)))
         done = 0.0

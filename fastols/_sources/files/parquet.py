@@ -34,10 +34,7 @@ def _first_opened(source: Any, wanted: Wanted) -> Any:
     try:
         return _opened(source)
     except pyarrow().ArrowNotImplementedError:
-        metadata, wide = footer_without_wide_integers(source)
-    for name in wide.intersection(wanted.names):
-        raise TypeError(f"{name!r} holds 128-bit integers, which PyArrow cannot read: save them as Int64 or Decimal")
-    return _opened(source, metadata=metadata)
+        return _opened(source, metadata=footer_without_wide_integers(source, wanted.names))
 
 
 def _group_sizes(metadata: Any) -> list[int]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..._columns.options import one_of, whole_number
+from ..._wording import option
+from .csv.numbers import spells_number
 from .csv.options import CsvOptions, checked_encoding, checked_separator
 from .paths import File, expand
 
@@ -20,6 +22,11 @@ class FileSet:
     files: list[File]
     csv: CsvOptions = CsvOptions()
     needs_rows: bool = True  # A shard that is saved for a merge may have none.
+
+    def __post_init__(self) -> None:
+        others = [file for file in self.files if file.format != "csv"]
+        if others and any(spells_number(mark.strip()) for mark in self.csv.missing):
+            raise ValueError(f"{option('missing')} is only for CSV: in {others[0].name}, its numbers would stay data")
 
     def __repr__(self) -> str:
         return f"FileSet({self.files[0].name!r}{f' and {len(self.files) - 1:,} more' * (len(self.files) > 1)})"

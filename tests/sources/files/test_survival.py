@@ -63,7 +63,9 @@ def write_sound_files(folder):
     pq.write_table(TABLE, folder / "sound.parquet", row_group_size=250)
     pq.write_table(TABLE, folder / "sound-pages.parquet", write_page_checksum=True, store_schema=False)
     TABLE.to_pandas().astype({"k": "category"}).to_parquet(folder / "sound-pandas.parquet")
-    pl.from_arrow(TABLE).with_columns(wide=pl.lit(1, pl.Int128)).write_parquet(folder / "sound-polars.parquet")
+    wide = pl.from_arrow(TABLE).with_columns(wide=pl.lit(1, pl.Int128))
+    wide.write_parquet(folder / "sound-polars.parquet")
+    wide[:20].write_ipc(folder / "sound-polars.arrow")
     pyarrow.feather.write_feather(TABLE, folder / "sound.feather", chunksize=250)
     coded = TABLE.set_column(2, "k", TABLE["k"].dictionary_encode())[:20]
     with pa.ipc.new_stream(folder / "sound.arrows", coded.schema) as writer:
@@ -75,7 +77,7 @@ def write_sound_files(folder):
 
 def test_damage_gives_the_right_result_or_names_the_file(tmp_path):
     write_sound_files(tmp_path)
-    assert len(python(FUZZ, tmp_path, 150).splitlines()) == 8 * 150
+    assert len(python(FUZZ, tmp_path, 150).splitlines()) == 9 * 150
 
 
 PRELUDE = """
@@ -106,6 +108,17 @@ def test_reading_after_the_main_thread_has_ended(folder):
     threading.Thread(target=lambda: (threading.main_thread().join(), print(read()))).start()
     """
     assert python(PRELUDE + code, folder).split() == ["1200", "1200"]
+
+
+def test_reading_does_not_import_pandas(folder):
+    for key in ("east", "west"):  # Each file has a dictionary of its own.
+        pq.write_table(TABLE.set_column(2, "k", pa.array([key] * 600).dictionary_encode()), folder / f"{key}.parquet")
+    code = """
+    import fastols
+
+    print(fastols.fit("x", "y", data=sys.argv[1], by="k").n.sum(), "pandas" in sys.modules)
+    """
+    assert python(PRELUDE + code, folder).split() == ["2400", "False"]
 
 
 def test_exiting_during_a_read(folder):

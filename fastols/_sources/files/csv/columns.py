@@ -8,19 +8,19 @@ guessed otherwise, the files are read again. So the outcome doesn't depend on ho
 import re
 from typing import Any
 
-import numpy as np
-
 from ...._wording import option
 from ...streams.arrow_arrays import pyarrow
 from ...streams.batches import Wanted
 from . import dates, numbers
 from .cells import Cells, Clue, Clues, Example
+from .date_patterns import MONTHS
 from .options import CsvOptions
 from .text import UNIT_SEPARATOR, has_wide_separator
 
 _PROBE_CELLS = 64
 _MOST_WORDS = 64  # With more distinct words than two, x is refused anyway.
 _LIKE_A_DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d{4}|\d:\d\d")
+_MONTH_AND_NUMBER = re.compile(rf"(?:{'|'.join(month[:3] for month in MONTHS)})([-/ ])\d\d", re.IGNORECASE)
 _KIND_NAMES = {Clue.NUMBER: "a number", Clue.DATE: "a date"}
 
 
@@ -114,15 +114,21 @@ class ColumnReader:
     def _check_words(cells: Cells) -> None:
         """Levels start with a letter. Anything else is more likely a broken number or date."""
         for word in cells.array.unique().drop_null()[:_MOST_WORDS].to_pylist():
-            if not word[0].isalpha() or numbers.spells_number(word) or dates.spells_date(word):
-                example = cells.example(int(np.argmax([cell == word for cell in cells.array.to_pylist()])))
-                if numbers.spells_number(word) or dates.spells_date(word):
-                    first_row, _ = next(cells.first_cells(1))
-                    raise cells.example(first_row).refusal(f"is not a number or a date, unlike {example}")
-                if _LIKE_A_DATE.search(word):
-                    date_format = option("date_format", "%d/%m/%Y")
-                    raise example.refusal(f"is not a number, nor a known date: pass its format, such as {date_format}")
-                raise example.refusal(numbers.why_no_number(word, CsvOptions()))
+            is_value = numbers.spells_number(word) or dates.spells_date(word)
+            month = _MONTH_AND_NUMBER.fullmatch(word)  # As spreadsheets show months: Jan-24.
+            if word[0].isalpha() and not (is_value or month):
+                continue
+            example = cells.example(cells.array.to_pylist().index(word))
+            if is_value:
+                first_row, _ = next(cells.first_cells(1))
+                raise cells.example(first_row).refusal(f"is not a number or a date, unlike {example}")
+            if month:
+                with_year, with_day = (option("date_format", f"%b{month[1]}{code}") for code in ("%y", "%d"))
+                raise example.refusal(f"may end in a year or a day: pass {with_year} or {with_day}")
+            if _LIKE_A_DATE.search(word):
+                date_format = option("date_format", "%d/%m/%Y")
+                raise example.refusal(f"is not a number, nor a known date: pass its format, such as {date_format}")
+            raise example.refusal(numbers.why_no_number(word, CsvOptions()))
 
     def start(self) -> None:
         self._clues = {}

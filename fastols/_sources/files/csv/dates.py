@@ -18,6 +18,8 @@ DAY_FIRST, MONTH_FIRST = "day first", "month first"
 _PIVOT = 69  # As in POSIX, two-digit years run from 1969 to 2068.
 _ABSENT = -(1 << 20)  # For a field that a cell doesn't spell.
 _ZONE_NAME = 1 << 20  # In place of an offset, for a zone that has only a name.
+_WIDEST_OFFSET = 16 * 60  # In minutes. No zone has ever been further from UTC.
+_LIKE_A_SPAN = re.compile(r"[T ]\d\d:\d\d-\d\d:\d\d$")  # Arrow takes the end of 20:00-21:00 for an offset.
 _NANOSECOND_YEARS = range(1679, 2262)
 _CLOCK = ("hour", "minute", "second", "fraction")
 _CLOCK_CODES = (
@@ -49,7 +51,7 @@ def _as_iso(cell: str, date_format: str) -> str | None:
 def iso_dates(cells: Cells) -> Any:
     """The fast path, for cells that Arrow reads as they are. None if there is any other."""
     for row, cell in cells.first_cells(1):
-        if re.match(r"\d{4}-\d\d-\d\d", cell):
+        if re.match(r"\d{4}-\d\d-\d\d", cell) and not _LIKE_A_SPAN.search(cell):
             zoned = re.search(r"[T ].*(Z|[-+][0-9:]+)$", cell)
             cells.decode()
             dates = cast_or_none(cells.array, pyarrow().timestamp("ns", "UTC" if zoned else None))
@@ -99,7 +101,7 @@ def _fields(cells: Cells, date_format: str | None) -> Fields:
 def _offset_minutes(zone: str) -> int:
     if zone in ("z", "utc", "gmt"):
         return 0
-    offset = re.fullmatch(r"(?:utc|gmt)? ?([-+])([01]?\d|2[0-3]):?([0-5]\d)?", zone)
+    offset = re.fullmatch(r"(?:utc|gmt)? ?([-+])(\d\d?):?([0-5]\d)?", zone)
     if not offset:
         return _ZONE_NAME
     minutes = 60 * int(offset[2]) + int(offset[3] or 0)
@@ -186,6 +188,8 @@ def _times(cells: Cells, fields: Fields) -> Any:
     named = fields["zone"] == _ZONE_NAME
     cells.refuse_any(named, "has a zone abbreviation, which may stand for several: write its offset, such as +01:00")
     zoned = fields["zone"] != _ABSENT
+    too_wide = zoned & (np.abs(fields["zone"]) > _WIDEST_OFFSET)
+    cells.refuse_any(too_wide, "has an offset that no time zone has: if it is a span of time, keep only its start")
     cells.note_any(Clue.OFFSET, zoned)
     cells.note_any(Clue.NO_OFFSET, ~zoned)
     seconds += 86_400 * days.astype(np.int64) - 60 * _either(fields, "zone", default=0)

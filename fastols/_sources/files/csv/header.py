@@ -150,7 +150,7 @@ class _Head:
             cells = []
         measured = {*self._wanted.numbers, *self._value_columns(header, cells).intersection(self._wanted.xs)}
         for words, end in above:
-            if not self._is_heading(header, words, measured):
+            if not self._is_heading(header, words, measured) or self._has_keys_of_data(header, words, end, measured):
                 break
             start = end
         if len(cells) == header.width + 1 and not cells[-1] and not self._may_be_shifted(dialect, start):
@@ -177,6 +177,18 @@ class _Head:
         marks = missing_marks(self._options)
         words = [cell for name, cell in used.items() if name in measured and cell.lower() not in marks]
         return not all(map(_BROKEN_VALUE.fullmatch, words))
+
+    def _has_keys_of_data(self, header: Header, cells: list[str], below: int, measured: set[str]) -> bool:
+        """Whether a row of data soon below has the same keys and levels. Then this is data too, however broken."""
+        labels = {at: cells[at] for name, at in header.positions.items() if name not in measured and at < len(cells)}
+        marks = missing_marks(self._options)
+        if not any(label[:1].isalpha() and label.lower() not in marks for label in labels.values()):
+            return False  # A row of units may have an empty cell or a dash for a key, as data may.
+        for row, _ in itertools.islice(self._filled_rows(header.dialect, below), _SAMPLE_ROWS):
+            lower = header.dialect.cells(row)
+            if labels.items() <= dict(enumerate(lower)).items() and self._value_columns(header, lower):
+                return True
+        return False
 
     def _may_be_shifted(self, dialect: Dialect, start: int) -> bool:
         """Whether the surplus cell of every row could as well lie before an empty last column."""

@@ -175,7 +175,8 @@ def _spell_dates(values: NDArray) -> bool:
         rest, part = np.divmod(rest, 100)
         if part.min() < lowest or part.max() > highest:
             return False
-    earliest = 1900 if digits == 6 else 1700  # Six digits spell a month far more often by chance.
+    # Six digits spell a month far more often by chance, and ten that start with 17 or 18 are seconds since 1970.
+    earliest = 1900 if digits in (6, 10) else 1700
     return bool(rest.min() >= earliest and rest.max() <= 2100)
 
 

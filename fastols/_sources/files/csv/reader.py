@@ -113,9 +113,12 @@ class CsvReader:
             sums = np.stack([_sums(column, starts) for column in columns], 1)
         lasts = np.stack([column[ends - 1] for column in columns], 1)
         found = []
-        for (piece, length), piece_sums, last in zip(filled, sums, lasts):
+        for (piece, length), start, piece_sums, last in zip(filled, starts, sums, lasts):
             last_place = functools.partial(piece.place, length - 1) if piece.content.block.is_last else None
-            found.append(totals.Sums(piece.content.source, length, piece_sums, last, last_place))
+            kept = []
+            if length <= totals.SHORT_FILE_ROWS:
+                kept.append(np.stack([column[start : start + length] for column in columns], 1))
+            found.append(totals.Sums(piece.content.source, length, piece_sums, last, last_place, kept))
         return found
 
     def start(self) -> None:
