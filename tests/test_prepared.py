@@ -219,6 +219,28 @@ def test_what_depends_on_more_than_the_signature():
     assert_as_general(calls)
 
 
+@pytest.mark.parametrize("form", ["names", "columns"])
+@pytest.mark.parametrize("table", TABLES)
+def test_several_named_predictors(table, form):
+    def call(a, b, y, names=("a", "b")):
+        x = dict(zip(names, (a, b)))
+        if form == "names":
+            return fitting(list(names), "y", data=TABLES[table](x | {"y": y}))
+        return fitting(TABLES[table](x), TABLES[table]({"y": y})["y"])
+
+    a, b, y = RNG.normal(size=(3, 2100))
+    whole = np.arange(2100) % 7
+    columns = [(a, b, y), (b[:9], a[:9], y[:9]), (a, np.where(whole, b, np.nan), y), (a, 2 * a, y), (a, b, y + 1)]
+    columns += [(a, whole + 2**60, y), (whole**2, whole + 2**60, y), (a.astype("f4"), b.astype("f4"), whole)]
+    assert_as_general([call(*rows) for rows in columns for _ in range(3)] + [call(a, b, y, ("b", "a"))])
+
+
+def test_several_predictors_pair_with_y_at_every_call():
+    frame = pd.DataFrame(RNG.normal(size=(20, 3)), columns=["a", "b", "y"])
+    for x in (frame[["a", "b"]], dict(frame[["a", "b"]])):
+        assert_as_general([fitting(x, y) for y in [frame.y] * 3 + [frame.y[::-1], frame.y[1:], None]])
+
+
 def test_nothing_prepared_keeps_or_shares_the_callers_memory():
     fits = []
     for slope in range(4):

@@ -9,6 +9,9 @@ import numpy as np
 from numpy import ndarray
 
 from .._columns.polars_columns import large_enum
+from .._columns.reading import CHUNK
+from .._columns.tables import known_names
+from .._math.factor import MOST_PREDICTORS
 
 MOST_VALUES = 1 << 18  # From here on threads pay, and the general path's own time is a small share.
 
@@ -131,15 +134,50 @@ def _of_columns(columns: Signature, names: Signature) -> PlainCall | None:
     return _of_arrays(tuple(arrays), names, index)
 
 
-def plain_call(x: Any, y: Any, weights: Any, by: Any, data: Any) -> PlainCall | None:
-    """None unless every column is plain and small."""
-    if data is None:
-        columns = (x, y, weights, by)
-        return (type(y) is ndarray and _of_arrays(columns, (), None)) or _of_columns(columns, ())
-    names = (x, y, weights, by[0] if type(by) is list and len(by) == 1 else by)
+def _of_names(data: Any, names: Signature) -> PlainCall | None:
     if type(data) is not dict:
         return _of_frame(data, names)
     for name in names:
         if name is not None and (type(name) is not str or data.get(name) is None):
             return None
     return _of_columns(tuple([None if name is None else data[name] for name in names]), names)
+
+
+def plain_call(x: Any, y: Any, weights: Any, by: Any, data: Any) -> PlainCall | None:
+    """None unless every column is plain and small."""
+    if data is None:
+        columns = (x, y, weights, by)
+        return (type(y) is ndarray and _of_arrays(columns, (), None)) or _of_columns(columns, ())
+    return _of_names(data, (x, y, weights, by[0] if type(by) is list and len(by) == 1 else by))
+
+
+def _are_names(names: Any) -> bool:
+    return 1 < len(names) <= MOST_PREDICTORS and all(type(name) is str for name in names)
+
+
+def _of_predictors(x: Any, y: Any, data: Any) -> PlainCall | None:
+    """Its arrays are each predictor, and then y."""
+    if data is not None:
+        return _of_names(data, (*x, y)) if type(x) is list and _are_names(x) else None
+    if type(x) is dict:
+        return _of_columns((*x.values(), y), tuple(x)) if _are_names(x) else None
+    if _identify(x.__class__) not in _FRAMES or not _are_names(names := tuple(known_names(x))):
+        return None
+    of_frame = _of_frame(x, names)
+    if of_frame is None:
+        return None
+    signature, xs, index = of_frame
+    call = _of_columns((*xs, y), signature)
+    y_index = call and call[2]
+    return call if index is None or y_index is None or index.equals(y_index) else None
+
+
+def matrix_call(x: Any, y: Any, data: Any) -> PlainCall | None:
+    """A call with named predictors, as one with a matrix of them. None unless they are short, and of one dtype."""
+    call = _of_predictors(x, y, data)
+    if call is None or any(array is None or array.ndim != 1 or len(array) > CHUNK for array in call[1]):
+        return None
+    signature, (*xs, y), _ = call
+    if len({(array.dtype, len(array)) for array in xs}) > 1 or xs[0].dtype.kind not in "iuf":
+        return None
+    return ("predictors", type(x), *signature), (np.array(xs).T, y, None, None), None
