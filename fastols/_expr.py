@@ -1,7 +1,7 @@
 """`expr`: fits inside a Polars query. All groups are fitted in one call, on Polars' own memory."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ._columns.options import Options
 from ._columns.predictors import check_count
-from ._columns.request import Request, listed
+from ._columns.request import Request, listed, listed_predictors
 from ._compile.pool import thread_count
 from ._extras import require
 from ._fit import Plan, fit_source
@@ -29,7 +29,7 @@ _AT_ROWS = {"fitted": evaluate.FITTED, "residual": evaluate.RESIDUAL}
 
 
 def expr(
-    x: PolarsColumn | Sequence[PolarsColumn] | None,
+    x: PolarsColumn | Sequence[PolarsColumn] | Mapping[str, PolarsColumn] | None,
     y: PolarsColumn,
     *,
     by: PolarsColumn | Sequence[PolarsColumn] | None = None,
@@ -56,7 +56,7 @@ def expr(
     Parameters
     ----------
     x, y : column name or expression
-        As in `fit`. x may be a list of them, for several predictors.
+        As in `fit`. x may be a list or a dict of them, for several predictors.
     by : column name, expression or list of them, optional
         The key columns. Without them, all rows are one group.
     window, width, halflife : optional
@@ -97,8 +97,8 @@ def expr(
         compute = functools.partial(
             _of_windows, names, moving | {"intercept": intercept, "per": per, "threads": threads}
         )
-    predictors = _predictor_names(x) if isinstance(x, list | tuple) else ()
-    given: dict[str, Any] = {f"x {name}": column for name, column in zip(predictors, listed(x))} or {"x": x}
+    predictors = _predictor_names(x) if isinstance(x, list | tuple | Mapping) else ()
+    given: dict[str, Any] = {f"x {name}": column for name, column in zip(predictors, listed_predictors(x))} or {"x": x}
     given |= {"y": y, "weights": weights, "on": on} | {f"by {i}": key for i, key in enumerate(listed(by))}
     inputs = {role: _as_expression(role, column) for role, column in given.items() if column is not None or role == "y"}
     columns = by_column(dict.fromkeys(names, np.empty(len(predictors))), predictors)
@@ -136,9 +136,12 @@ def _as_expression(role: str, column: Any) -> Any:
     return expression
 
 
-def _predictor_names(x: Sequence[Any]) -> tuple[str, ...]:
+def _predictor_names(x: Sequence[Any] | Mapping[str, Any]) -> tuple[str, ...]:
     check_count(len(x))
-    names = tuple(_as_expression("x", column).meta.output_name() for column in x)
+    if isinstance(x, Mapping):
+        names = tuple(map(str, x))
+    else:
+        names = tuple(_as_expression("x", column).meta.output_name() for column in x)
     if len(set(names)) < len(names):
         raise ValueError(f"the predictors' names must differ, found {names}: give each an .alias()")
     return names

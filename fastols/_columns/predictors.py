@@ -1,6 +1,6 @@
 """An x that holds several predictors: a list of names, a dict, a frame or a matrix, taken apart into its columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from .._math.factor import MOST_PREDICTORS
 from .libraries import is_on_gpu, is_scalar, library_of
-from .pairing import is_dask_frame, rank_of
-from .tables import column_at, has_column, is_frame, known_names
+from .pairing import LABELLED_LIBRARIES, is_dask_frame, rank_of
+from .tables import column_at, has_column, is_frame, is_table, known_names
 
 NamedColumns = list[tuple[str, Any]]
 
@@ -56,6 +56,10 @@ def _of_matrix(x: Any, count: int) -> NamedColumns:
         raise takes_one("fitting on a GPU", count)
     if not isinstance(x, list | tuple):
         return [(name, x[:, j]) for j, name in enumerate(default_predictor_names(count))]
+    if isinstance(x[0], Mapping) or library_of(x[0]) in LABELLED_LIBRARIES:  # Their labels would be ignored.
+        raise TypeError(
+            f"x is a list of {type(x[0]).__name__} objects: pass several predictors as a frame, or a dict of columns"
+        )
     if any(is_scalar(row) or len(row) != count for row in x):
         raise ValueError(f"the rows of x differ in length: the first has {count} predictors")
     return list(zip(default_predictor_names(count), map(list, zip(*x))))
@@ -66,28 +70,39 @@ def is_wide(x: Any) -> bool:
     return (is_frame(x) or (is_dask_frame(x) and x.ndim == 2)) and len(known_names(x)) != 1
 
 
-def frame_columns(frame: Any, positions: Sequence[int]) -> NamedColumns:
+def _is_structured(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and bool(x.dtype.names)
+
+
+def _frame_columns(frame: Any, positions: Iterable[int]) -> NamedColumns:
     names = known_names(frame)
-    return [(str(names[j]), column_at(frame, j)) for j in positions]
+    return [(str(names[j]), frame[names[j]] if _is_structured(frame) else column_at(frame, j)) for j in positions]
+
+
+def _refuse_wide_array(y: Any) -> None:
+    if type(y) is np.ndarray and y.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"y has shape {y.shape}, so say where the rows lie, as in axis=0. Each column of x is then one series' "
+            "only predictor: for several predictors, pass x as a dict of its columns"
+        )
 
 
 def matrix_columns(x: Any, y: Any) -> NamedColumns | None:
-    """The columns of a frame or a 2-D array, or None if x is neither or has only one."""
-    if is_wide(x):
+    """The columns of a frame, a structured array or a 2-D array, or None if x is only one column."""
+    if is_wide(x) or _is_structured(x):
         count = len(known_names(x))
+        _refuse_wide_array(y)
         check_count(count, "; for one fit per column, pass axis=0")
-        return frame_columns(x, range(count))
+        return _frame_columns(x, range(count))
     if rank_of(x) != 2:
         return None
     count = len(x[0]) if isinstance(x, list | tuple) else x.shape[1]
     if library_of(x) == "xarray":
         return _of_data_array(x, y) if count > 1 or getattr(y, "dims", ()) == x.dims[1:] else None
-    if count > 1 and type(y) is np.ndarray and y.shape[1:] not in ((), (1,)):
-        raise ValueError(
-            f"y has shape {y.shape}, so say where the rows lie, as in axis=0. Each column of x is then one series' "
-            "only predictor: for several predictors, pass x as a dict of its columns"
-        )
-    return _of_matrix(x, count) if count > 1 else None
+    if count < 2:
+        return None
+    _refuse_wide_array(y)
+    return _of_matrix(x, count)
 
 
 def with_listed_names(x: Any, data: Any) -> Any:
@@ -96,8 +111,10 @@ def with_listed_names(x: Any, data: Any) -> Any:
     if data is None or not is_array or x.ndim != 1 or x.dtype.kind not in "OUT" or len(x) > MOST_PREDICTORS:
         return x
     names = x.tolist()
-    are_names = all(isinstance(name, str) and has_column(data, name) for name in names)
-    return names if are_names and len(set(names)) == len(names) else x
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        return x
+    # Beside a table in memory it may also be a short column of text. Files and streams take only names.
+    return names if not is_table(data) or all(has_column(data, name) for name in names) else x
 
 
 def mixes_names_and_columns(x: list | tuple) -> bool:
@@ -105,21 +122,29 @@ def mixes_names_and_columns(x: list | tuple) -> bool:
     return any(isinstance(item, str) for item in items) and not all(map(is_scalar, items))
 
 
+def _positions(labels: Sequence[Any], predictors: tuple[str, ...], surplus: bool) -> list[int]:
+    """Where each predictor is among the labels; empty unless each is there once."""
+    names = list(map(str, labels))
+    if any(names.count(name) != 1 for name in predictors) or (len(names) > len(predictors) and not surplus):
+        return []
+    return [names.index(name) for name in predictors]
+
+
 def in_order(x: Any, data: Any, predictors: tuple[str, ...], surplus: bool = False) -> Any:
     """x with its predictors in this order, if it names them all; with `surplus`, it may name others too."""
     x = with_listed_names(x, data)
-    if isinstance(x, Mapping) or is_frame(x) or is_wide(x):
-        labels = list(x) if isinstance(x, Mapping) else known_names(x)
-    elif isinstance(x, list | tuple) and data is not None and len(x) <= MOST_PREDICTORS:
-        labels = list(x)
-    else:
-        return x
-    names = list(map(str, labels))
-    if any(names.count(name) != 1 for name in predictors) or not (surplus or len(names) == len(predictors)):
-        return x
-    positions = [names.index(name) for name in predictors]
     if isinstance(x, Mapping):
-        return {labels[j]: x[labels[j]] for j in positions}
-    if isinstance(x, list | tuple):
-        return [labels[j] for j in positions]
-    return x if tuple(names) == predictors and is_wide(x) else dict(frame_columns(x, positions))
+        labels = list(x)
+        return {labels[j]: x[labels[j]] for j in _positions(labels, predictors, surplus)} or x
+    if isinstance(x, list | tuple) and data is not None and len(x) <= MOST_PREDICTORS:
+        return [x[j] for j in _positions(x, predictors, surplus)] or x
+    if is_wide(x) and tuple(known_names(x)) == predictors:
+        return x
+    if is_frame(x) or is_wide(x) or _is_structured(x):
+        return dict(_frame_columns(x, _positions(known_names(x), predictors, surplus))) or x
+    if library_of(x) == "xarray" and rank_of(x) == 2:
+        for dim in x.dims:
+            is_short = dim in x.indexes and x.sizes[dim] <= MOST_PREDICTORS
+            if is_short and (positions := _positions(x.indexes[dim], predictors, surplus)):
+                return {name: x.isel({dim: j}, drop=True) for name, j in zip(predictors, positions)}
+    return x

@@ -120,9 +120,14 @@ def listed(names: Any) -> list[Any]:
     return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
 
 
+def listed_predictors(x: Any) -> list[Any]:
+    """x as a list of its names or columns."""
+    return list(x.values()) if isinstance(x, Mapping) else listed(x)
+
+
 def column_names(request: Request) -> list[str]:
     """The distinct columns that a request uses, for sources that can only be read by name."""
-    used = [*listed(request.x), *listed(request.y), *listed(request.by), *listed(request.weights)]
+    used = [*listed_predictors(request.x), *listed(request.y), *listed(request.by), *listed(request.weights)]
     if not all(isinstance(name, str) for name in used):
         raise TypeError("with this kind of data, x, y, by, weights and the like must be column names")
     return list(dict.fromkeys(used))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._columns.libraries import is_on_gpu, library_of
+from .._columns.predictors import with_listed_names
 from .._columns.request import Request, with_table
 from .._columns.tables import is_table
 from .._forks import IMPORTING
@@ -54,5 +55,5 @@ def open_source(request: Request, progress: bool | None = None) -> Source:
         with IMPORTING:
             from .streams.source import StreamSource
 
-        return StreamSource(request, progress)
+        return StreamSource(request._replace(x=with_listed_names(request.x, request.data)), progress)
     return InMemory(request)

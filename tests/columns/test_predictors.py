@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import fastols
@@ -73,6 +74,15 @@ def test_matrices(matrix):
     assert_allclose(np.asarray(fit.predict(matrix(x)))[5:], y[5:])
 
 
+def test_structured_and_labelled_arrays():
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    y = x @ [1, 2]
+    rows = fastols.Accumulator().update(np.rec.fromarrays(x[:10].T, names=["u", "v"]), y[:10])
+    rows.update(np.rec.fromarrays(x[10:20].T[::-1], names=["v", "u"]), y[10:20])
+    rows.update(xr.DataArray(x[20:, ::-1], {"term": ["v", "u"]}, ("row", "term")), y[20:])
+    assert rows.fit().to_dict(["slope", "n"]) == pytest.approx({"slope_u": 1, "slope_v": 2, "n": 30})
+
+
 def test_with_an_axis_a_matrix_is_one_predictor_for_each_series():
     x = np.random.default_rng(0).normal(size=(30, 3))
     assert_allclose(fastols.fit(x, x * [1, 2, 3], axis=0).slope, [1, 2, 3])
@@ -108,6 +118,12 @@ def test_files_and_queries(df, source, tmp_path):
     for options in ({"cov_type": "HAC", "lags": 4, "by": "key"}, {"cluster": "key"}):
         fit, in_memory = (fastols.fit(X, "y", data=rows, per="day", **options) for rows in (data, df))
         assert_allclose([fit.slope, fit.slope_stderr], [in_memory.slope, in_memory.slope_stderr], rtol=1e-10)
+    renamed = fastols.fit(dict(zip("uvw", X)), "y", data=data, per="day")
+    rows = (
+        fastols.Accumulator(per="day").update(df.columns[:3], "y", data=data).update(df.columns[2::-1], "y", data=data)
+    )
+    assert_allclose([renamed.slope, rows.fit().slope], [expected_slopes(df)] * 2, rtol=1e-10)
+    assert renamed.predictors == ("u", "v", "w")
 
 
 def test_the_command_line(df, tmp_path, monkeypatch, capsys):
@@ -138,6 +154,12 @@ def test_polars_expressions(df, window):
     assert found["fit"][-1] == pytest.approx(expected)
 
 
+def test_a_dict_names_expressions():
+    x = {"t": "a", "square": pl.col("a") ** 2}
+    found = pl.DataFrame({"a": [0, 1, 2, 3], "y": [1, 6, 17, 34]}).select(fastols.expr(x, "y"))
+    assert found["slope"][0] == pytest.approx({"slope_t": 2, "slope_square": 3})
+
+
 def test_the_sums_of_an_accumulator():
     x = np.random.default_rng(0).normal(size=(30, 3))
     rows = fastols.Accumulator().update(x[:, :2], x[:, 2])
@@ -157,6 +179,7 @@ def test_refusals(df):
         "needs an x of dates": lambda: fastols.fit(["a", "key"], "y", data=df, per="day"),
         "mixes names and columns": lambda: fastols.fit(["a", df.key], "y", data=df),
         "axis=0.*pass x as a dict": lambda: fastols.fit(np.eye(3), np.eye(3)),
+        "a dict of its columns": lambda: fastols.fit(df[X], np.ones((90, 2))),
         "differ in length": lambda: fastols.fit([[1, 2], [3], [4, 5]], [1, 2, 3]),
     }
     for message, call in refused.items():

@@ -1,5 +1,6 @@
 """Reading a fit of several predictors, against statsmodels."""
 
+import collections
 import pickle
 import warnings
 
@@ -89,11 +90,16 @@ def test_new_rows_are_matched_by_name(df):
         df[X].to_numpy().tolist(),
         pl.from_pandas(df[X[::-1]]),
         dict(df[X[::-1]]),
+        df.to_records(),
+        xr.DataArray(df[X[::-1]].to_numpy().T, {"term": X[::-1]}, ("term", "row")),
     ]
     for x in forms:
         assert_allclose(fit.predict(x), expected)
     assert_allclose(fit.predict(X[::-1], data=df), expected)
-    for row in (df.loc[0, X[::-1]], df.loc[0, X].to_dict(), df.loc[0, X].tolist()):
+    values = df.loc[0, X].tolist()
+    named = [df.loc[0, X[::-1]], df.loc[0, X].to_dict(), xr.DataArray(values[::-1], {"term": X[::-1]})]
+    tuples = [next(df.itertuples()), collections.namedtuple("Row", X[::-1])(*values[::-1])]
+    for row in (*named, *tuples, values, pd.Series(values), xr.DataArray(values)):
         assert fit.predict(row) == pytest.approx(expected[0])
     assert_allclose(fit.predict({"a": [0, 1], "b": 0, "c": 0}), fit.intercept + np.array([0, fit.slope[0]]))
     for wrong in (df[["a", "b", "w"]], df[["a", "b"]], df[["a", "b"]].to_numpy(), df.a.to_numpy(), 1.0, None):
@@ -101,6 +107,27 @@ def test_new_rows_are_matched_by_name(df):
             fit.predict(wrong)
     with pytest.raises(ValueError, match="takes one predictor"):
         fastols.fit("a", "y", data=df).predict(X, data=df)
+
+
+def test_columns_are_not_taken_for_rows(df):
+    fit = fastols.fit(X, "y", data=df)
+    for column in (df.a[:3], pl.from_pandas(df.a[:3]), df.a[:3].to_xarray()):
+        with pytest.raises(ValueError, match="x has 1 column"):
+            fit.predict(column)
+    for labelled in ([df[name][:3] for name in X], df[X].to_dict("records")):
+        with pytest.raises(TypeError, match="as a frame, or a dict of columns"):
+            fit.predict(labelled)
+
+
+@pytest.mark.parametrize("names", [["x1", "x0"], ["x1", "x2"], [1, 0]])
+def test_names_that_look_like_positions(df, names):
+    x = df[["a", "b"]].set_axis(names, axis=1)
+    fit = fastols.fit(x, df.y)
+    expected = fit.intercept + x.to_numpy() @ fit.slope
+    for rows in (x, x.to_numpy(), x[names[::-1]]):
+        assert_allclose(fit.predict(rows), expected)
+    for row in (x.iloc[0], x.iloc[0].tolist(), x[names[::-1]].iloc[0]):
+        assert fit.predict(row) == pytest.approx(expected[0])
 
 
 def test_rows_of_groups_and_of_named_series(df):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..._columns.libraries import library_of
 from ..._columns.pyarrow_columns import arrow_column
-from ..._columns.request import Request, column_names, listed
+from ..._columns.request import Request, column_names, listed, listed_predictors
 from ..._columns.tables import unknown_column
 from .arrow_arrays import pyarrow
 
@@ -38,7 +38,8 @@ class Wanted(NamedTuple):
         if request.x is None:
             raise ValueError("x=None would count rows, which files and streams don't number: name a column as x")
         names = column_names(request)
-        xs, ys = listed(request.x), listed(request.y)
+        xs = listed_predictors(request.x)
+        ys = listed(request.y)
         if not (xs and ys and isinstance(request.weights, str | None)):
             raise TypeError("x and y must each name at least one column, and weights only one")
         return cls(names, xs, ys, frozenset(ys + listed(request.weights)), listed(request.by))
