@@ -14,8 +14,11 @@ Format = Literal["parquet", "arrow", "csv"]
 
 _PARQUET = re.compile(r"\.(parquet(\.(gzip|gz|snappy|zstd))?|parq|pq)$")  # A codec is that within the file.
 _ARROW = (".arrow", ".arrows", ".feather", ".ipc")
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".zip", ".bz2", ".xz", ".zst")
-_NOT_DATA = re.compile(r"\..*|_[^=]*|~\$.*|(readme|licen[cs]e)(\.\w+)?|.*\.(md|crc)|thumbs\.db|desktop\.ini", re.I)
+_OTHER_FORMATS = re.compile(r"\.(xlsx?|ods|jsonl?|ndjson|orc|avro|zip|bz2|xz|zst|tar(\.gz)?|tgz)$")
+_HIDDEN = re.compile(r"\..*|_[^=]*")  # Files and folders. _id=7 is a partition.
+_DOCUMENT = re.compile(r"(readme|licen[cs]e)(\.(txt|rst|html|pdf))?|.*\.md", re.IGNORECASE)
+_LEFT_BY_TOOLS = re.compile(r"~\$.*|.*(~|\.bak|\.crc)|thumbs\.db|desktop\.ini", re.IGNORECASE)
+_NOT_SPANNED = re.compile(r"\..*|_temporary")  # By **. Spark keeps the rows of unfinished tasks in _temporary.
 _MARKER = re.compile(r"_[^.]*")  # Such as _SUCCESS and _metadata.
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
@@ -78,15 +81,19 @@ def _folders(top: str, skipped: re.Pattern[str]) -> Iterator[tuple[str, list[os.
                 (links if entry.is_symlink() else waiting).append(os.path.join(folder, entry.name))
 
 
+def _is_data(name: str) -> bool:
+    return not any(kind.fullmatch(name) for kind in (_HIDDEN, _DOCUMENT, _LEFT_BY_TOOLS))
+
+
 def _files_in(top: str) -> Iterator[str]:
-    for folder, entries in _folders(top, _NOT_DATA):
+    for folder, entries in _folders(top, _HIDDEN):
         for entry in entries:
             if entry.name in _TABLE_LOGS:
                 raise ValueError(
                     f"{folder} is a {_TABLE_LOGS[entry.name]} table, whose files may hold rows that were deleted: "
                     "open it with its own library, and pass a PyArrow Dataset or a LazyFrame"
                 )
-            if not (entry.is_dir() or _NOT_DATA.fullmatch(entry.name)):
+            if not entry.is_dir() and _is_data(entry.name):
                 yield os.path.join(folder, entry.name)
 
 
@@ -98,7 +105,7 @@ def _matches(pattern: str) -> Iterator[str]:
         return
     above, below = parts
     for top in glob.glob(above) if above else [""]:
-        for folder, _ in _folders(top, re.compile(r"\..*")):
+        for folder, _ in _folders(top, _NOT_SPANNED):
             found = _matches(os.path.join(glob.escape(folder), below or "*"))
             yield from (path for path in found if below or not os.path.isdir(path))
 
@@ -114,6 +121,8 @@ def _found(pattern: str) -> list[tuple[str, os.stat_result]]:
         found += (
             [(file, os.stat(file)) for file in _files_in(path)] if stat.S_ISDIR(status.st_mode) else [(path, status)]
         )
+    if not found and "://" in pattern:
+        raise FileNotFoundError(errno.ENOENT, "Not a local path: download it, or pass a PyArrow Dataset", pattern)
     if not found:
         reason = "No file matches" if glob.escape(pattern) != pattern else "No such file"
         raise FileNotFoundError(errno.ENOENT, "No file in this folder" if os.path.isdir(pattern) else reason, pattern)
@@ -127,9 +136,8 @@ def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[File]:
     files: dict[tuple[Any, ...], File] = {}
     for pattern in patterns:
         for path, status in _found(os.path.expanduser(os.fsdecode(pattern))):
-            if path.lower().endswith(_OTHER_FORMATS):
-                suffix = os.path.splitext(path)[1].lower()
-                raise ValueError(f"{path}: cannot read {suffix} files: save it as Parquet, CSV or Arrow")
+            if ending := _OTHER_FORMATS.search(path.lower()):
+                raise ValueError(f"{path}: cannot read {ending[0]} files: save it as Parquet, CSV or Arrow")
             identity = _identity(path, status)
             file = File(path, path, status.st_size, stat.S_ISREG(status.st_mode), _partition(path))
             if identity not in files or len(file.partition) > len(files[identity].partition):

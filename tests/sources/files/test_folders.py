@@ -111,6 +111,23 @@ def test_no_file_stays_open_after_an_error(threads, folder, monkeypatch):
     assert "part-0" in str(kept.value)
 
 
+def test_only_what_is_not_data_is_skipped(tmp_path):
+    data = ["site=example.md/0.csv", "site=a.crc/0.csv", "license/0.csv", "license.csv"]
+    for name in [*data, "license.csv~", "license.csv.bak", "LICENSE.txt", "_temporary/0.csv"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("x,y\n1,2\n2,5\n")
+    for rows in (tmp_path, tmp_path / "**/*.csv"):
+        assert fastols.fit("x", "y", data=rows).n == 2 * len(data)
+
+
+def test_archives_and_addresses_are_named_as_such(tmp_path):
+    (tmp_path / "rows.tar.gz").touch()
+    with pytest.raises(ValueError, match=r"cannot read \.tar\.gz files"):
+        fastols.fit("x", "y", data=tmp_path / "rows.tar.gz")
+    with pytest.raises(FileNotFoundError, match="Not a local path"):
+        expand(["s3://bucket/rows.parquet"])
+
+
 def test_folders_that_cannot_be_read(tmp_path):
     (tmp_path / "_SUCCESS").touch()
     with pytest.raises(FileNotFoundError, match="No file in this folder"):
