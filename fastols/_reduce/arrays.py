@@ -39,6 +39,6 @@ def fit_arrays(x: int, x_type: int, y: int, y_type: int, w: int, w_type: int, le
     describe_array(columns, to_int(1), y, y_type)
     describe_array(columns, to_int(2), w, w_type)
     zero = to_int(0)  # A literal would compile a second `reduce_range`.
-    s = reduce_range(columns, zero, zero, length, zero)
+    s = reduce_range(columns, zero, zero, length, zero, length > 0)
     state = (s.n, s.missing, s.weight, s.x, s.x_low, s.y, s.y_low, s.sxx, s.slope, s.rss)
     return headline(s, True, False, 1.0), state

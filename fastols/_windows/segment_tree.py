@@ -43,7 +43,8 @@ def _add_rows(total: Pointer, job: Job, series: int, first: int, last: int) -> N
     """Out of line, since each inlined copy of `reduce_range` would take 128 KiB of stack."""
     out_of_line()
     if first < last:
-        merge_into(total, 0, reduce_range(pointer(job.columns, np.int64), series, first, last, job.order))
+        columns = pointer(job.columns, np.int64)
+        merge_into(total, 0, reduce_range(columns, series, first, last, job.order, first < last))
 
 
 @inline
