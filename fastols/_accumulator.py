@@ -122,7 +122,8 @@ class Accumulator:
         answer = fit_plain(x, y, weights)
         if not answer or answer[0][0] != OK:
             return False
-        state, metadata = answer[1], PLAIN_METADATA[weights is not None]
+        state = answer[1]
+        metadata = PLAIN_METADATA[weights is not None]
         if not self._defer(metadata, state, 0):
             self._add(StateTable(np.array(state), (), metadata), 1, metadata)
         return True

@@ -121,12 +121,15 @@ def read_arrow(source: Any) -> Column | Text | None:
     if code == "d":
         _, scale, bits = map(int, [*detail.split(","), "128"][:3])
         convert = (readers.widen_decimal, "uint32") if bits > 64 else (readers.widen_ticks, f"int{bits}")
-        column, size = _model(PAIR)._replace(convert=convert, factor=Fraction(10) ** -scale), bits // 8
+        column = _model(PAIR)._replace(convert=convert, factor=Fraction(10) ** -scale)
+        size = bits // 8
     elif code in _NARROW_TIMES:
         reader = readers.widen_days if code == "tdD" else readers.widen_ticks
-        column, size = _model(_DTYPES[code])._replace(convert=(reader, "int32")), 4
+        column = _model(_DTYPES[code])._replace(convert=(reader, "int32"))
+        size = 4
     elif code in _DTYPES:
-        column, size = _model(_DTYPES[code]), _DTYPES[code].itemsize
+        column = _model(_DTYPES[code])
+        size = _DTYPES[code].itemsize
     else:
         return None
     if code == "b":

@@ -96,7 +96,8 @@ def _ranked_in_python(values: NDArray, categories: NDArray | None) -> tuple[NDAr
         order = np.fromiter(sorted(range(len(items)), key=items.__getitem__), np.int64, len(items))
     except TypeError as error:
         raise TypeError(f"keys must be sortable: {error}") from None
-    ordered, ranks = values[order], np.empty(len(items), np.int64)
+    ordered = values[order]
+    ranks = np.empty(len(items), np.int64)
     new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
     ranks[order] = new.cumsum() - 1
     return ordered[new], ranks
@@ -166,7 +167,8 @@ def _is_subsequence(some: NDArray, of: NDArray) -> bool:
 
 def number_order(keys: NDArray) -> NDArray | None:
     """The distinct keys, sorted as numbers, if all of them are text that spells an integer."""
-    items, spells_integer = keys.tolist(), re.compile(r"[-+]?[0-9]{1,40}").fullmatch
+    items = keys.tolist()
+    spells_integer = re.compile(r"[-+]?[0-9]{1,40}").fullmatch
     if not all(isinstance(key, str) and spells_integer(key) for key in items):
         return None
     return objects(sorted(sorted(set(items)), key=int))

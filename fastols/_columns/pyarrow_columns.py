@@ -146,7 +146,8 @@ def _unified(column: Any) -> tuple[Any, Any]:
     places = _indices(np.arange(len(entries)))
     if _is_text(entries.type):  # Other entries are few, and may stay repeated.
         distinct = entries.dictionary_encode()
-        entries, places = distinct.dictionary, distinct.indices
+        entries = distinct.dictionary
+        places = distinct.indices
     starts = np.cumsum([0, *map(len, dictionaries)])
     codes = [_taken(places[start:stop], chunk.indices) for chunk, start, stop in zip(column.chunks, starts, starts[1:])]
     return pyarrow.chunked_array(codes), entries

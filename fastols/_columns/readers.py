@@ -187,7 +187,8 @@ def widen_decimal(items: Pointer, count: int, out: int, low: int, column: int) -
     """Decimals of 128 or 256 bits, read 32 bits at a time from the top."""
     words = struct_at(ColumnStruct, column, 0).values.size >> 2
     for i in range(count):
-        high, rest = np.float64(np.int32(items[(i + 1) * words - 1])), 0.0
+        high = np.float64(np.int32(items[(i + 1) * words - 1]))
+        rest = 0.0
         for word in range(words - 2, -1, -1):
             high, carry = fast_two_sum(high * 2.0**32, np.float64(items[i * words + word]))
             high, rest = fast_two_sum(high, rest * 2.0**32 + carry)

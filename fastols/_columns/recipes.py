@@ -21,7 +21,8 @@ def _periods_of(grouper: Any) -> str:
 
 def refuse_recipe(argument: Any) -> None:
     """Raise an error that says what to pass instead, if the argument is such an object."""
-    library, kind = library_of(argument), type(argument).__name__
+    library = library_of(argument)
+    kind = type(argument).__name__
     if library == "pandas" and kind == "TimeGrouper":
         raise TypeError(f"by takes keys, not a pd.Grouper: pass each row's period, as in by={_periods_of(argument)}")
     if library == "pandas" and kind.endswith(("Grouper", "GroupBy")):

@@ -87,12 +87,15 @@ def _numbers(values: list[Any], kinds: set[type]) -> NDArray:
 
 def typed(items: list[Any]) -> Labels:
     """The narrowest exact array of `items`, with None, NaN, NA, NaT and masked marked as missing."""
-    kinds, missing, present = set(map(type, items)), None, items
+    kinds = set(map(type, items))
+    missing = None
+    present = items
     nulls = {kind for kind in kinds if kind.__name__ in _NULL_TYPES}
     if nulls or any(issubclass(kind, _MAY_BE_NAN) for kind in kinds):
         flags = [type(item) in nulls or item != item for item in items]
         if any(flags):
-            missing, present = np.array(flags, bool), [item for item, flag in zip(items, flags) if not flag]
+            missing = np.array(flags, bool)
+            present = [item for item, flag in zip(items, flags) if not flag]
             kinds = set(map(type, present))
     families = sorted({family_of(kind) for kind in kinds})
     if len(families) > 1:
@@ -104,7 +107,8 @@ def typed(items: list[Any]) -> Labels:
         zones = {zone_name(getattr(item, "tzinfo", None)) for item in present}
         if None in zones and len(zones) > 1:
             raise ValueError("one column mixes dates with and without a time zone")
-        values, zone = (_times(present), zones.pop() if len(zones) == 1 else "UTC")
+        values = _times(present)
+        zone = zones.pop() if len(zones) == 1 else "UTC"
     else:
         values = objects(present) if present else np.zeros(0)
     if missing is None:

@@ -52,7 +52,8 @@ def _mask_type() -> Any:
     return ir.ArrayType(ir.VectorType(ir.IntType(1), len(parts[0])), len(parts))
 
 
-LANES, MASK = _Lanes("fastols.Lanes"), _Mask("fastols.Mask")
+LANES = _Lanes("fastols.Lanes")
+MASK = _Mask("fastols.Mask")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
 register_model(_Mask)(lambda manager, kind: models.PrimitiveModel(manager, kind, _mask_type()))
 
@@ -131,7 +132,8 @@ def _define(function: Any, emit: Callable[..., Any], result: Any, *forms: tuple[
 
 
 def _define_operations() -> None:
-    real, build = types.float64, ir.IRBuilder
+    real = types.float64
+    build = ir.IRBuilder
     mixed = [(LANES, LANES), (LANES, real), (real, LANES)]
     pairs = [*mixed, (real, real)]
     for name, emit in {"add": build.fadd, "sub": build.fsub, "mul": build.fmul, "truediv": build.fdiv}.items():
@@ -306,7 +308,8 @@ def has_repeats(_: Any, words: Any, index: Any) -> Any:
     """Whether two of the integers words[index : index + 8] are equal."""
 
     def emit(builder: Any, *at: Any) -> Any:
-        values, found = (builder.bitcast(builder.load(_vector_at(builder, *at), align=1), _WORDS), _TRUTHS(None))
+        values = builder.bitcast(builder.load(_vector_at(builder, *at), align=1), _WORDS)
+        found = _TRUTHS(None)
         for gap in range(1, WIDTH // 2 + 1):
             turned = _shuffle(builder, values, values, [(i + gap) % WIDTH for i in range(WIDTH)])
             found = builder.or_(found, builder.icmp_signed("==", values, turned))

@@ -77,7 +77,8 @@ def as_float(_: Any, value: Any) -> Any:
     """(whether it is a `float`, as NumPy's float64 also is; its value)."""
 
     def emit(builder: Any, api: Any, value: Any) -> Any:
-        kind, float_type = _type_of(builder, value), api.get_c_object("PyFloat_Type")
+        kind = _type_of(builder, value)
+        float_type = api.get_c_object("PyFloat_Type")
         is_float = cgutils.alloca_once_value(builder, builder.icmp_unsigned("==", kind, float_type))
         with cgutils.if_unlikely(builder, builder.not_(builder.load(is_float))):
             is_subtype = llvm_call(builder, "PyType_IsSubtype", _I32, [kind, float_type])

@@ -13,7 +13,8 @@ from .memory import to_int
 
 def _plan(mask: int) -> list[int]:
     """For each of the three moves, the lanes that receive a value; and how many lanes are chosen."""
-    chosen, receivers = [i for i in range(WIDTH) if mask >> i & 1], [0, 0, 0]
+    chosen = [i for i in range(WIDTH) if mask >> i & 1]
+    receivers = [0, 0, 0]
     for target, place in enumerate(chosen):
         for move in range(3):
             if (place - target) >> move & 1:

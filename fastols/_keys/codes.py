@@ -58,7 +58,10 @@ def read_codes(encodings: NDArray, first: int, count: int, codes: Pointer) -> No
     for index in range(len(encodings)):
         encoding = struct_at(EncodingStruct, encodings, index)
         words = read_words(encoding.words, first, count, buffer)
-        base, span, lookup, radix = encoding.base, np.uint64(encoding.span), encoding.lookup, encoding.radix
+        base = encoding.base
+        span = np.uint64(encoding.span)
+        lookup = encoding.lookup
+        radix = encoding.radix
         for i in range(count):
             offset = np.uint64(words[i] - base)
             code = to_int(offset if offset < span else span)

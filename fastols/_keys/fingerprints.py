@@ -101,7 +101,10 @@ def _locate(piece: TextPiece, layout: int, width: int, row: int) -> tuple[int, i
 @inline
 def _take_view(out: Reference, view: int) -> None:
     """Of a text that lies within its view."""
-    out.head, out.tail, out.length, out.address = _word(view), _word(view + 8), _word(view) & 0xFFFFFFFF, view + 4
+    out.head = _word(view)
+    out.tail = _word(view + 8)
+    out.length = _word(view) & 0xFFFFFFFF
+    out.address = view + 4
 
 
 @inline

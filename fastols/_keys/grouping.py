@@ -151,7 +151,9 @@ def match(keys: tuple[Labels, ...], known: tuple[Labels, ...], threads: int) -> 
     if len(keys) != len(known):
         raise ValueError(f"this fit has {len(known)} key column(s), found {len(keys)}")
     unordered = [tuple(labels._replace(categories=None) for labels in part) for part in (known, keys)]
-    grouping, count = group_labels(unordered, threads), len(known[0].values)
-    all_codes, positions = grouping.codes(), np.full(grouping.slots, -1)
+    grouping = group_labels(unordered, threads)
+    count = len(known[0].values)
+    all_codes = grouping.codes()
+    positions = np.full(grouping.slots, -1)
     positions[all_codes[:count]] = np.arange(count)
     return positions[all_codes[count:]]

@@ -83,7 +83,8 @@ def _number_of(table: Table, home: int, key: Fingerprint, row: int, spare: Point
             start = fetch_add(address(start_of(table.reserved)), NUMBERS_AT_ONCE)
             if start >= len(table.entries):
                 return -1
-            spare[0], spare[1] = start, lesser(start + NUMBERS_AT_ONCE, len(table.entries))
+            spare[0] = start
+            spare[1] = lesser(start + NUMBERS_AT_ONCE, len(table.entries))
         # The entry comes first: a page fault after the claim would keep other threads waiting.
         number = spare[0]
         entry = struct_at(Entry, table.entries, number)

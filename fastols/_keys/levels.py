@@ -85,7 +85,8 @@ def coded(values: Values, levels: Labels | None, threads: int) -> tuple[Column, 
     """The column of codes and its levels: those given, else two declared categories, else those that occur."""
     if len(values.shape) != 1:
         raise ValueError(f"an x of text or categories must be one column, found shape {values.shape}")
-    (length,), given = values.shape, levels is not None
+    (length,) = values.shape
+    given = levels is not None
     declared = values.declared if isinstance(values, Categories) else None
     ones, present = np.zeros((2, -(-length // 8)), np.uint8)
     for first in range(0, length or 1, _SLICE):

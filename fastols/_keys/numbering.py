@@ -50,10 +50,12 @@ def numbered(column: Column | Text, threads: int) -> Numbered:
     length = column.shape[0]
     if isinstance(column, Text):
         owner: object = column
-        keys, slot_words = Keys(column.pieces, column.layout, column.width), hashing.TEXT_SLOT
+        keys = Keys(column.pieces, column.layout, column.width)
+        slot_words = hashing.TEXT_SLOT
     else:
         owner = described = Described(column)
-        keys, slot_words = Keys(described.words, hashing.WORDS, 0), hashing.WORD_SLOT
+        keys = Keys(described.words, hashing.WORDS, 0)
+        slot_words = hashing.WORD_SLOT
     tasks = pool.useful_threads(threads, _ROWS_PER_KEY * length)
     reached = [length * task // tasks for task in range(tasks)]
     ends = [*reached[1:], length]

@@ -36,7 +36,8 @@ def fit_arrays(x: Any, y: Any, weights: Any, metadata: Metadata | None = None) -
     """
     answer: Any = fit_plain(x, y, weights)
     if not answer and weights is None and type(x) is ndarray and x.ndim == 2 and (found := fit_plain_matrix(x, y)):
-        answer, metadata = found[:2], metadata or found[2]
+        answer = found[:2]
+        metadata = metadata or found[2]
     if not answer or answer[0][0]:
         return None
     # Building a Model would take longer than the fit, so `Fit._model` does that if it is ever asked.

@@ -126,7 +126,8 @@ class Groups:
         self._keys = DescribedKeys([KeyEncoding(as_words(array_column(codes)), base, span, None, None, span + 1)])
         self._pointer = Pointer(self._described.words, arrays, None, self._keys.words)
         self._states = np.zeros((span + 1, FIELDS))
-        self._used_rows, self._missing_rows = self._states[:, N], self._states[:, MISSING]
+        self._used_rows = self._states[:, N]
+        self._missing_rows = self._states[:, MISSING]
         self._task = pack([batches.Task(0, 0, 0, span + 1, address_of(self._states))])
         self._last_row = batches.Task(*self._task.T).last
         job = batches.Job(self._described.words, self._keys.words, self._task, span + 1, span + 1)

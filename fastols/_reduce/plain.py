@@ -35,7 +35,10 @@ def fit_plain(x: Any, y: Any, weights: Any) -> tuple | None:
     """What `fit_arrays` returns, or None if these inputs need the general way."""
     if type(x) is not ndarray or type(y) is not ndarray or x.ndim != 1 or y.ndim != 1:
         return None
-    length, x_type, y_type, w_type = len(x), TEMPLATES[x.dtype], TEMPLATES[y.dtype], 0
+    length = len(x)
+    x_type = TEMPLATES[x.dtype]
+    y_type = TEMPLATES[y.dtype]
+    w_type = 0
     if weights is not None:
         w_type = TEMPLATES[weights.dtype] if type(weights) is ndarray and weights.shape == (length,) else 0
         if not w_type:

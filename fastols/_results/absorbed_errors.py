@@ -77,5 +77,6 @@ def with_absorbed_errors(model: Model, robust: Robust, source: Source, threads: 
     model = with_score_sums(model, sums_of(model, robust, source, threads), robust)
     if robust.cov_type == "AR1":
         return model
-    of_slopes, df = model.covariances[1 + model.slopes : -1], model.covariances[-1]
+    of_slopes = model.covariances[1 + model.slopes : -1]
+    df = model.covariances[-1]
     return model._replace(covariances=absorbed_covariances(of_slopes, df, model.slopes))

@@ -36,7 +36,8 @@ def unique_names(names: tuple[str, ...], taken: Any) -> list[str]:
 
 def label_columns(table: StateTable, taken: Any, fits: NDArray | None = None) -> dict[str, Labels]:
     """What tells fits apart: keys, coordinates, series. One row for each of `fits`, or for all in C order."""
-    shape, names = table.states.shape[:-1], table.metadata.names
+    shape = table.states.shape[:-1]
+    names = table.metadata.names
     found = [(name, 0, labels) for name, labels in zip(names.keys, table.keys)]
     dimensions = names.dimensions or Dimensions("", (), {})
     for i, dim in enumerate(dimensions.others, bool(table.keys)):
@@ -72,7 +73,8 @@ def _has_a_type(labels: Labels, name: str) -> bool:
 
 
 def _key_series(nw: Any, name: str, labels: Labels, backend: str) -> Any:
-    kind, values = labels.values.dtype.kind, labels.public()
+    kind = labels.values.dtype.kind
+    values = labels.public()
     if kind in "iub" and labels.missing is not None:
         if backend == "pandas":
             arrays = require("pandas", "to_frame()").arrays

@@ -105,7 +105,8 @@ def _picked_absorbed(model: Model, index: tuple[Any, ...], picked: StateTable) -
     if model.table.keys:
         owners = np.broadcast_to(np.arange(model.shape[0]).reshape(-1, *[1] * len(series_shape)), model.shape)[index]
     if picked.keys:
-        owners, series = owners.reshape(len(owners), -1)[:, 0], series[0]
+        owners = owners.reshape(len(owners), -1)[:, 0]
+        series = series[0]
     else:
         owners = np.unique(owners)
         if len(owners) > 1:

@@ -53,7 +53,9 @@ def _at_block(job: _Job, *blocks: Any) -> NDArray:
     for i in job.shapes.keys() - job.lazy:
         index = (slice(0, 1) if length == 1 else spans[axis] for axis, length in zip(job.axes(i), job.shapes[i]))
         columns[i] = cut(columns[i], tuple(index))
-    model, critical, axis = job.model, job.critical, job.layout.axis
+    model = job.model
+    critical = job.critical
+    axis = job.layout.axis
     if model.table.metadata.axis is not None:
         every_group = [slice(None)] * bool(model.table.keys)
         fits = (*every_group, *spans[:axis], *spans[axis + 1 :])
@@ -104,7 +106,8 @@ def of_blocks(model: Model, which: int, critical: NDArray | None, selection: Sel
     named_shapes = {f"{roles[i]}{i - roles.index(roles[i]) or ''}": shape for i, shape in shapes.items()}
     layout = layout_of(named_shapes, model.table.metadata)
     if selection.x is None:
-        columns[0], shapes[0] = np.arange(layout.shape[0]), layout.shape[:1]
+        columns[0] = np.arange(layout.shape[0])
+        shapes[0] = layout.shape[:1]
     in_memory = with_columns(selection, [None if i in lazy else column for i, column in enumerate(columns)])
     without_labels = in_memory._replace(names=selection.names._replace(dimensions=None), labels={})
     job = _Job(model, which, critical, without_labels, singles, lazy, shapes, layout)

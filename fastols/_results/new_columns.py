@@ -85,7 +85,8 @@ def new_xs(selection: Selection, metadata: Metadata, threads: int) -> tuple[Colu
 
 def new_ys(selection: Selection, metadata: Metadata) -> list[Column]:
     """A list of names and a frame of the same columns may stand for each other."""
-    given, names = selection.ys, selection.names.series
+    given = selection.ys
+    names = selection.names.series
     if given[0] is None:
         return []
     if metadata.names.series and is_frame(given[0]):

@@ -58,7 +58,8 @@ class NewRows(NamedTuple):
         ys: list[Column | None] = [*self.ys] or [None] * (len(names) if names else 1)
         if not names:
             return values_at_rows(self.model, which, self.xs, ys[0], self.groups, self.layout, critical)
-        layout, results = Layout(self.layout.shape[:-1], self.layout.axis), []
+        layout = Layout(self.layout.shape[:-1], self.layout.axis)
+        results = []
         for i, y in enumerate(ys):
             t = None if critical is None else critical[..., i]
             results.append(values_at_rows(subset(self.model, (..., i)), which, self.xs, y, self.groups, layout, t))
@@ -119,7 +120,8 @@ def labelled_rows(values: Any, model: Model, layout: Layout, selection: Selectio
 def layout_of(shapes: dict[str, Shape], metadata: Metadata) -> Layout:
     """The rows first, then the fit's series."""
     named = bool(metadata.names.series)
-    others, axis = metadata.series_shape[: -1 if named else None], metadata.axis or 0
+    others = metadata.series_shape[: -1 if named else None]
+    axis = metadata.axis or 0
     if others:
         layout = line_up({**shapes, "the fit": (*others[:axis], 1, *others[axis:])}, axis)
         if layout.shape[1:] != others:

@@ -125,7 +125,8 @@ def points_of(model: Model, rows: NewRows) -> Points:
     layers, fits = _layers(_against_fits(model, rows))
     names = _shown_names(model.table.metadata.names, rows.selection.names)
     if model.predictors:  # Their fitted values stand for them.
-        x, names = rows.values(evaluate.FITTED), names._replace(x="fitted values")
+        x = rows.values(evaluate.FITTED)
+        names = names._replace(x="fitted values")
     else:
         x = rows.floats([rows.x])
     points = Points(x.ravel(), rows.floats(rows.ys).ravel(), layers, fits, names)

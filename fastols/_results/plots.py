@@ -83,7 +83,8 @@ def _duration_scale(points: Points) -> tuple[Scale, str]:
 def _x_axis(ax: Any, metadata: Metadata, points: Points) -> Scale:
     """Set up the ticks and the label for this kind of x."""
     label = printable(points.names.x)
-    scale, remark = Scale(), ""
+    scale = Scale()
+    remark = ""
     if metadata.x_kind == "dates":
         scale, remark = _date_axis(ax, metadata, points.x_origin)
     else:

@@ -46,7 +46,9 @@ def two_sided_p(t: NDArray, df: NDArray, out: NDArray | None = None, threads: in
     if out is None and t.size * _ROWS_PER_VALUE < pool.SHARE_FROM:
         return np.asarray(_exact_p(t, df))
     result = np.empty(t.shape) if out is None else out
-    flat_t, flat_df, flat_p = t.reshape(-1), df.reshape(-1).astype(np.float64, copy=False), result.reshape(-1)
+    flat_t = t.reshape(-1)
+    flat_df = df.reshape(-1).astype(np.float64, copy=False)
+    flat_p = result.reshape(-1)
     tables = _common_tables(flat_df)
 
     def task(first: int, last: int) -> None:

@@ -130,7 +130,8 @@ def fit_dimensions(table: StateTable, taken: Any = ()) -> tuple[tuple[str, ...],
     names = table.metadata.names
     numbered = tuple(f"dim_{i}" for i in range(len(table.metadata.series_shape) - bool(names.series)))
     dimensions = names.dimensions or Dimensions("", numbered, {})
-    dims, coordinates = dimensions.others, dict(dimensions.coordinates)
+    dims = dimensions.others
+    coordinates = dict(dimensions.coordinates)
     if names.series:
         dims = (*dims, "series")
         coordinates["series"] = Coordinate(("series",), np.array(names.series), {})

@@ -198,9 +198,11 @@ def _walk(rows: Rows, grouping: Grouping, lags: int, threads: int) -> tuple[NDAr
 
 def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, threads: int) -> Iterator[Scores]:
     """`whole` says that these are all the rows, so that no others will be joined to them."""
-    grouping, series_shape = rows.grouping, target.shape[bool(target.keys) :]
+    grouping = rows.grouping
+    series_shape = target.shape[bool(target.keys) :]
     series = np.arange(math.prod(series_shape)).reshape(series_shape)[region].reshape(rows.width, len(rows.ys))
-    order, fits = None, series[None]
+    order = None
+    fits = series[None]
     bounds: NDArray | None = np.array([0, rows.length])
     if grouping:
         order, bounds, used = _walk(rows, grouping, target.robust.lags, threads)
@@ -216,10 +218,12 @@ def _score(target: _Target, rows: Rows, region: tuple[slice, ...], whole: bool, 
     lags = 0 if whole else target.robust.lags
     step = max(_EDGE_FLOATS // (record_size(lags, target.scores) * max(rows.width, 1)) if lags else len(fits), 1)
     for i, y in enumerate(rows.ys):
-        columns, own = (*rows.xs, y, rows.weights), np.ascontiguousarray(fits[..., i])
+        columns = (*rows.xs, y, rows.weights)
+        own = np.ascontiguousarray(fits[..., i])
         if bounds is not None:
             for first in range(0, len(own) or 1, step):
-                some, their_bounds = own[first : first + step], bounds[first : first + step + 1]
+                some = own[first : first + step]
+                their_bounds = bounds[first : first + step + 1]
                 yield Scores(some.ravel(), _by_segment(columns, their_bounds, order, some, target, whole, threads))
         elif grouping:
             yield Scores(own.ravel(), _by_code(columns, grouping, used, own.ravel(), target, whole, threads))

@@ -35,7 +35,9 @@ def _follow(columns: NDArray, length: int, codes: NDArray, courses: NDArray) -> 
                     if step < 0.0:
                         course.falls = 1.0
                 else:
-                    course.seen, course.first, course.first_low = 1.0, date, low
+                    course.seen = 1.0
+                    course.first = date
+                    course.first_low = low
                 course.last, course.last_low = date, low
 
 

@@ -45,7 +45,8 @@ def _states(moments: dict[str, Any]) -> NDArray:
         if name in ("sxx", "syy") and (array < 0).any():
             raise ValueError(f"{name} is a sum of squares, but holds {array.min()}")
     _check_possible(n, sxx, sxy, syy)
-    slope, zero = np.divide(sxy, sxx, out=np.zeros(n.shape), where=sxx > 0), np.zeros(n.shape)
+    slope = np.divide(sxy, sxx, out=np.zeros(n.shape), where=sxx > 0)
+    zero = np.zeros(n.shape)
     return np.stack(State(n, zero, n, mean_x, zero, mean_y, zero, sxx, slope, np.maximum(syy - slope * sxy, 0)), -1)
 
 

@@ -155,7 +155,8 @@ def _columns() -> None:
 def _arrow() -> None:
     """What Arrow's columns need, without a library that makes them."""
     arrow_stream.exchange_chunks(0, np.zeros((0, arrow_stream.CHUNK_WORDS), np.int64), 0)
-    offsets, letters = np.array([0, 1], np.int32), np.frombuffer(b"a", np.uint8)
+    offsets = np.array([0, 1], np.int32)
+    letters = np.frombuffer(b"a", np.uint8)
     pieces = piece_table([0, 1], address_of(offsets), data=address_of(letters))
     group([Text((1,), OFFSETS, pieces, (offsets, letters))], 1)
 

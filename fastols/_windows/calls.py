@@ -249,14 +249,17 @@ def _fields(names: tuple[str, ...], results: Any, slopes: int, threads: int | No
 def _prepare(definition: Definition, threads: int | None, fits: WindowFits, arrays: Arrays) -> Prepared | None:
     """For calls like the one that gave `fits`, if they are of a kind that can be prepared."""
     x, y, _, _ = arrays
-    length, window = len(y), definition.window
+    length = len(y)
+    window = definition.window
     if not 0 < length <= small.MOST_ROWS or any(
         a.ndim != 1 or a.dtype.kind not in "iuf" for a in (x, y) if a is not None
     ):
         return None
     if definition.option or isinstance(window, TimeWindow):
         return None
-    names, metadata, options = fits.stats, fits._metadata, fits._options
+    names = fits.stats
+    metadata = fits._metadata
+    options = fits._options
     wanted = [_KERNEL_STATISTICS.index(name) for name in _kernel_names(names)]
     plan = new_job(length, window, wanted, options.intercept, definition.min_periods)
     job = small.SmallJob(plan, None if x is None else x.dtype, y.dtype, window, wanted, threads)

@@ -61,9 +61,11 @@ class Definition(NamedTuple):
     def window_on(self, clock: Clock) -> Window:
         """The window, for an `on` that holds this. Months and years depend on its calendar."""
         if (self.duration is None) != (clock.kind == "numbers"):
-            found, fix = "dates or durations", "give a duration instead"
+            found = "dates or durations"
+            fix = "give a duration instead"
             if clock.kind == "numbers":
-                found, fix = "numbers", f"give {'width' if self.option == 'window' else self.option} as a number"
+                found = "numbers"
+                fix = f"give {'width' if self.option == 'window' else self.option} as a number"
             raise ValueError(f"{self.option} doesn't suit an on of {found}: {fix}")
         if self.duration is None:
             return self.window

@@ -47,7 +47,8 @@ class Months(NamedTuple):
 
     def _days_back(self, days: NDArray) -> NDArray:
         starts = _month_starts(self.calendar)
-        cycle_months, cycle_days = len(starts) - 1, starts[-1]
+        cycle_months = len(starts) - 1
+        cycle_days = starts[-1]
         day_in_cycle = days % cycle_days
         month = starts.searchsorted(day_in_cycle, "right") - 1
         cycles, earlier_month = np.divmod(month - min(self.months, _FARTHEST), cycle_months)

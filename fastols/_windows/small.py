@@ -89,7 +89,8 @@ class SmallJob:
         self._settings = pack([settings])
         self._shortcut = shortcut_for(job, settings, counts_rows=x_type is None)
         pending = address_of(self._pending) if self._shortcut else 0
-        columns, outputs = address_of(self._columns.words), address_of(self._outputs)
+        columns = address_of(self._columns.words)
+        outputs = address_of(self._outputs)
         self._job = pack([job._replace(columns=columns, outputs=outputs, pending=pending)])
 
     def _run(self, settings: NDArray, work: NDArray, arrays: tuple) -> None:

@@ -55,7 +55,8 @@ class Job(NamedTuple):
 def _read_groups(job: Job, task: Task, start: int, count: int, codes: Pointer) -> int:
     """Each row's group within the task, or `task.groups` for a row that is not its own. Returns the number of runs."""
     read_codes(job.encodings, start, count, codes)
-    lowest, groups = task.lowest, np.uint64(task.groups)
+    lowest = task.lowest
+    groups = np.uint64(task.groups)
     for i in range(count if task.groups < job.codes else 0):
         group = np.uint64(codes[i] - lowest)
         codes[i] = group if group < groups else groups

@@ -121,7 +121,9 @@ def _copy(held: Reference, picks: Pointer, count: int, out: Pointer, deal_bytes:
     out_of_line()
     if not held.values:
         return out
-    values, ahead, ahead_step = pointer(held.values, np.float64), held.ahead, held.ahead_step
+    values = pointer(held.values, np.float64)
+    ahead = held.ahead
+    ahead_step = held.ahead_step
     for start in range(0, count, WIDTH):
         prefetch(ahead + (start >> 3) * ahead_step)
         prefetch(address(advance(out, start)) + deal_bytes)

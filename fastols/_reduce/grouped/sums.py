@@ -200,7 +200,8 @@ def settle(table: GroupSums) -> bool:
     lines = scratch(WIDTH, np.int64)
     guesses = scratch(WIDTH, np.int64)
     for j in range(WIDTH):
-        lines[j], guesses[j] = j * WIDTH, j * _GUESS
+        lines[j] = j * WIDTH
+        guesses[j] = j * _GUESS
     any_failed = False
     for first in range(0, table.groups + 1, WIDTH):
         sums = _take_sums(table, first, lines)

@@ -50,7 +50,8 @@ def _robust(which: int, classical: NDArray, model: Model, fitted: Planes, thread
     if which == finish.F:
         return _wald_f(model, fitted, matrices, threads)
     if which in (finish.SLOPE_STDERR, finish.SLOPE_T):
-        terms, matrices = fitted.whitening[:, 1:, 1:], matrices[:, 1:, 1:]
+        terms = fitted.whitening[:, 1:, 1:]
+        matrices = matrices[:, 1:, 1:]
     else:
         origin = np.column_stack([np.ones(len(matrices)), -fitted.centres[:, :-2:2]])
         terms = fitted.whitening @ origin[..., None]

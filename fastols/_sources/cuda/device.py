@@ -86,7 +86,9 @@ class Gpu:
 class Simulator(Gpu):
     """Numba's simulator: its device memory is the host's, and each of its threads is one of Python's."""
 
-    block, fewest_blocks, busy_threads = 4, 1, 8
+    block = 4
+    fewest_blocks = 1
+    busy_threads = 8
 
     @staticmethod
     def holding(address: int) -> int:

@@ -14,7 +14,8 @@ from .device import Gpu, memory_of
 from .key_kernels import GROUPS_LISTED, KEYS_HELD, TALLIES, Keys, Table
 from .row_kernels import Series
 
-_FIRST_BITS, _MORE_BITS = 12, 3
+_FIRST_BITS = 12
+_MORE_BITS = 3
 _MOST_COUNTERS = 1 << 21  # Copies stop here, where they still fit the second-level cache.
 _ROWS_PER_COUNTER = 16
 _SHORT_ORDER = 1 << 31  # Below this many rows, their numbers take four bytes.

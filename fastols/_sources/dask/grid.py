@@ -103,7 +103,8 @@ class _Frames:
 
 def _thickened(array: Any, dimension: int) -> Any:
     """Chunks of a few steps and many series, as from a file per day, are lighter to move than their states."""
-    rows, width = array.chunksize[dimension], math.prod(array.chunksize) // max(array.chunksize[dimension], 1)
+    rows = array.chunksize[dimension]
+    width = math.prod(array.chunksize) // max(array.chunksize[dimension], 1)
     thin = array.numblocks[dimension] > 1 and rows * array.itemsize < _STATE_BYTES and array.dtype != object
     if not (thin and width * _STATE_BYTES >= _HEAVY_STATES):
         return array
@@ -118,7 +119,8 @@ class Grid:
     """
 
     def __init__(self, table: Any, columns: dict[str, Any], roles: Roles, job: Any, count: bool = False) -> None:
-        self._roles, self._chunks = roles, {slot: chunks_of(column) for slot, column in columns.items()}
+        self._roles = roles
+        self._chunks = {slot: chunks_of(column) for slot, column in columns.items()}
         framed = {slot: c for slot, c in columns.items() if isinstance(c, Named) or is_dask_frame(c)}
         self._arrays = {slot: column for slot, column in columns.items() if is_array(column)}
         self._local = {slot: c for slot, c in columns.items() if slot not in framed and slot not in self._arrays}
@@ -182,7 +184,8 @@ class Grid:
 
     def _choose_sizes(self, framed: list[str]) -> list[Sizes]:
         """Partitions keep their bounds, or else the largest array does. The others are cut to match."""
-        arrays, paired = self._arrays, not all(map(_is_known, itertools.chain(*self._chunks.values())))
+        arrays = self._arrays
+        paired = not all(map(_is_known, itertools.chain(*self._chunks.values())))
         leaders = sorted(arrays, key=lambda s: (math.prod(n or 1 for n in self._shape(s)), arrays[s].npartitions))
         if leaders and not (framed or paired) and 0 in self._places[leaders[-1]]:
             largest = leaders[-1]
@@ -196,7 +199,8 @@ class Grid:
 
     def for_job(self, job: Any) -> "Grid":
         other = copy.copy(self)
-        other._job, other._partitions = job, self._frames.gathered(job) if self._frames else None
+        other._job = job
+        other._partitions = self._frames.gathered(job) if self._frames else None
         return other
 
     def gathered(self) -> Any:

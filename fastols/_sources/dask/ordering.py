@@ -16,7 +16,8 @@ def _sorts_only_by(step: Any, keys: Collection[str]) -> bool:
 
 def is_ordered(frame: Any, keys: Collection[str]) -> bool:
     """Whether each group's rows are. A step whose divisions are known has its rows in the order of their index."""
-    waiting, visited = [frame.expr], set()
+    waiting = [frame.expr]
+    visited = set()
     while waiting:
         step = waiting.pop()
         kinds = {kind.__name__ for kind in type(step).__mro__}

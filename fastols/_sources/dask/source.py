@@ -96,7 +96,9 @@ def _regions(grid: Grid) -> list[Region]:
 
 def _trees(grid: Grid, roles: Roles, merge: Callable[..., Any]) -> list[Any]:
     """For each of the grid's regions, a Delayed that runs the job on its chunks and merges them in order."""
-    gathered, local_parts, row_dimensions = grid.gathered(), grid.local_parts(), grid.row_dimensions()
+    gathered = grid.gathered()
+    local_parts = grid.local_parts()
+    row_dimensions = grid.row_dimensions()
     steps = np.empty(gathered.numblocks, object)
     for across, region in zip(np.ndindex(steps.shape[1:]), _regions(grid)):
         for along in range(len(steps)):

@@ -102,7 +102,8 @@ def is_too_wide(file: File, wanted: Wanted) -> bool:
 
 def _checked(parquet: Any, file: File, selector: Selector) -> tuple[Selected, list[int]]:
     """The columns to read, and the rows in each row group."""
-    schema, metadata = parquet.schema_arrow, parquet.metadata
+    schema = parquet.schema_arrow
+    metadata = parquet.metadata
     selected = selector.select(schema, file)
     selected.check_length(metadata.num_rows)
     _check_floats(metadata, schema, selected.stored)
@@ -139,7 +140,8 @@ def parquet_pieces(file: File, selector: Selector, threads: int) -> Iterator[Pie
     with arrow.OSFile(file.path) as source:
         parquet = _first_opened(source, wanted)
         selected, sizes = _checked(parquet, file, selector)
-        schema, metadata = parquet.schema_arrow, parquet.metadata
+        schema = parquet.schema_arrow
+        metadata = parquet.metadata
         options = {"metadata": metadata, "read_dictionary": _coded_keys(source, parquet, wanted, selected)}
 
         def read(groups: range, first: int, rows: int) -> dict[str, Any]:

@@ -82,7 +82,8 @@ def _add_rows(
     least_syy = where(state.slope != 0.0, syy, inf)  # While y has a spread.
     faded = where((n > 0.0) & (weight < 1.0), weight, 1.0)  # No weight so far has been smaller.
     factor_stride = WIDTH if this_pass.timed else 0
-    min_periods, unit = batch.job.min_periods, batch.job.unit
+    min_periods = batch.job.min_periods
+    unit = batch.job.unit
     for step in range(steps):
         prefetch_ahead(rows, step)
         at = step * WIDTH

@@ -105,7 +105,8 @@ def answer_stretch(
     suffix_rows = advance(batch.rest, LANE_ROWS + _SUFFIXES)
     unit = batch.job.unit
     fewest = at_least(batch.job.min_periods, 2.0)
-    suffix, n = middle, windows.middle_rows
+    suffix = middle
+    n = windows.middle_rows
     suffixes[windows.front_length] = suffix
     store(suffix_rows, windows.front_length * WIDTH, n)
     for i in range(windows.front_length - 1, -1, -1):
@@ -115,7 +116,8 @@ def answer_stretch(
             store(suffix_rows, i * WIDTH, n)
 
     per_row = _inverse(windows.middle_rows + (windows.front_length + 1), fewest)
-    prefix, n = no_sums(), repeat(0.0)
+    prefix = no_sums()
+    n = repeat(0.0)
     for step in range(first, last):
         prefetch_ahead(windows.back, step)
         prefix, n = _plus_row(prefix, n, windows.back, step, origin, windows.skips_gaps)

@@ -81,7 +81,8 @@ class ColumnReader:
 
     def _predictor(self, cells: Cells) -> Any:
         """An x holds numbers, dates or words. Its first cells say which, and all others must be of that kind."""
-        options, settled = self._options, self._settled.get(cells.name)
+        options = self._options
+        settled = self._settled.get(cells.name)
         if not (options.date_format or options.missing) and (values := dates.iso_dates(cells)) is not None:
             return self._noting(Clue.DATE, cells, values)
         first = [cell for _, cell in cells.first_cells(1)]

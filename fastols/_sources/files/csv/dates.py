@@ -194,9 +194,11 @@ def _times(cells: Cells, fields: Fields) -> Any:
     cells.note_any(Clue.NO_OFFSET, ~zoned)
     seconds += 86_400 * days.astype(np.int64) - 60 * _either(fields, "zone", default=0)
     if year.min() in _NANOSECOND_YEARS and year.max() in _NANOSECOND_YEARS:
-        unit, ticks = "ns", seconds * 10**9 + nanoseconds
+        unit = "ns"
+        ticks = seconds * 10**9 + nanoseconds
     else:
-        unit, ticks = "us", seconds * 10**6 + nanoseconds // 1000
+        unit = "us"
+        ticks = seconds * 10**6 + nanoseconds // 1000
     return from_numpy(ticks).view(pyarrow().timestamp(unit, "UTC" if zoned.any() else None))
 
 

@@ -86,7 +86,8 @@ class CsvReader:
         decimals = self._columns.sure_decimals(first_row(pieces[0].content))
         cells, lengths = split_blocks([piece.content for piece in pieces], decimals)
         place = place_among([piece.place for piece in pieces], lengths)
-        values, clues = {}, {}
+        values = {}
+        clues = {}
         with naming([piece.file.name for piece in pieces]):
             for name, column in cells.items():
                 if column.type == pyarrow().float64():

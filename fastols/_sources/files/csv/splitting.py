@@ -60,7 +60,8 @@ def _length(columns: dict[str, Any]) -> int:
 
 
 def _tidied(rows: Rows) -> Text:
-    dialect, block = rows.header.dialect, rows.block
+    dialect = rows.header.dialect
+    block = rows.block
     if dialect.aligned:
         return dialect.with_single_spaces(block.text)
     return memoryview(block.buffer)[: block.length] if block.tidy_quotes else dialect.without_padded_quotes(block.text)
@@ -77,7 +78,8 @@ def _cells(rows: Rows, text: Text) -> dict[str, Any]:
 
 def _split(texts: Sequence[Text], header: Header, decimals: Collection[str]) -> dict[str, Any] | None:
     """The wanted columns. None if a row has too few or too many cells, or if floats cannot hold the `decimals`."""
-    arrow, csv = pyarrow(), pyarrow("csv")
+    arrow = pyarrow()
+    csv = pyarrow("csv")
     # Columns are named by position. Those that are not used may hold anything.
     types = {str(at): arrow.float64() if name in decimals else arrow.binary() for name, at in header.positions.items()}
     spare = str(header.width)

@@ -126,7 +126,9 @@ class CsvText:
 
     def _skip(self, reader: Reader, offset: int) -> tuple[int, bytes]:
         """Read up to the offset. Returns the number of its line, and any text that was read beyond it."""
-        line, text, last_byte = 1, b"", b""
+        line = 1
+        text = b""
+        last_byte = b""
         while offset and (text := reader.extended(b"", min(offset, _STEP_BYTES))):
             passed, text = text[:offset], text[offset:]
             line += count_lines(last_byte + passed) - count_lines(last_byte)
