@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .column import PAIR
 from .labels import Labels, common_dtype, family_of, objects
+from .libraries import library_of
 
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _ENDS_IN_ZONE = re.compile(r"\d[T ].*(Z|[+-]\d\d(:?\d\d)?)$")
@@ -24,6 +25,17 @@ _MAY_BE_NAN = (float, np.floating, decimal.Decimal, np.datetime64, np.timedelta6
 def is_null(value: object) -> bool:
     """Whether this is None, or the NA, NaT or masked of a library."""
     return type(value).__name__ in _NULL_TYPES
+
+
+def unwrapped_scalar(value: Any) -> Any:
+    """What a PyArrow scalar or an array of no dimensions holds. Any other single value is left as it is."""
+    if library_of(value) == "pyarrow":
+        return value.as_py()
+    if library_of(value) == "dask":
+        value = value.compute()
+    if isinstance(value, np.ma.MaskedArray) and value.mask:
+        return None
+    return np.asarray(value)[()] if hasattr(value, "shape") else value
 
 
 def zone_name(zone: datetime.tzinfo | None) -> str | None:

@@ -5,18 +5,18 @@ from typing import Any, Generic, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns.scalars import parsed_date
 from .._compile.arrays import aligned
 from .._compile.lanes import WIDTH
 from .._compile.objects import direct
 from .._math.finish import OK, STATISTICS, STATUSES, Line, distance, fitted
 from .._results.fields import P_VALUES
 from .._results.fit_fields import FitFields
+from .._results.new_columns import parsed_dates
 from .._results.student import two_sided_p
 from .._types import ColumnLike, Floats, Integers, Strings
 from .._windows.definitions import INFERENCE, clock_of
 from . import kernels
-from .inputs import NUMBERS, column_of, floats_of, is_single, scalar_of
+from .inputs import NUMBERS, agreed_labels, column_of, floats_of, is_single, scalar_of
 from .setup import POSITIONS, Setup, check_alike
 
 Value = TypeVar("Value")
@@ -42,7 +42,8 @@ class _Field(Generic[Value]):
 
 
 class OnlineFields:
-    __slots__ = ("_memory", "_series", "_setup", "_width")
+    __slots__ = ("_labels", "_memory", "_series", "_setup", "_width")
+    _labels: list[Any] | None
     _memory: NDArray
     _series: int | None
     _setup: Setup
@@ -103,7 +104,8 @@ class OnlineFields:
         Parameters
         ----------
         x : scalar or array-like
-            Of the kind that was pushed. With `series`, it is broadcast against them: its last axis is theirs.
+            Of the kind that was pushed. With `series`, it is broadcast against them: its last axis is theirs, and any
+            labels on it must be in their order.
 
         Returns
         -------
@@ -116,16 +118,22 @@ class OnlineFields:
         21.0
         """
         held = NUMBERS if self._setup.x == POSITIONS else self._setup.x
+        is_one = is_single(x)
+        given: Any = x
+        if held and held.kind == "dates":
+            given = parsed_dates([x], held.calendar, 1)[0] if is_one else parsed_dates(x, held.calendar, 1)
         high: Any
         low: Any
-        if is_single(x):
-            high, low, clock = scalar_of(parsed_date(x) if held and held.kind == "dates" else x, "x")
+        if is_one:
+            high, low, clock = scalar_of(given, "x")
         else:
-            column = column_of(x, "x")
+            column = column_of(given, "x")
             clock = clock_of(column, x)
             high, low = (0.0 if part is None else part.reshape(column.shape) for part in floats_of(column, 0, len(x)))
             if self._series and column.shape[-1] not in (1, self._series):
                 raise ValueError(f"x must end in an axis of the {self._series} series, found shape {column.shape}")
+            if self._series:
+                agreed_labels(self._labels, [x], len(column.shape))
         if held and clock:
             check_alike("x", held, clock)
         line = self._line()

@@ -12,14 +12,15 @@ from .._columns.column import NANOSECONDS, Column
 from .._columns.convert import as_column, as_values
 from .._columns.described import Described
 from .._columns.libraries import is_scalar, library_of
-from .._columns.scalars import is_null
+from .._columns.scalars import is_null, unwrapped_scalar
 from .._columns.tables import is_frame, known_names
 from .._windows.definitions import Clock, clock_of
 from .copying import copy_rows
 
 NUMBERS = Clock()
 _FLOAT = np.dtype(np.float64)
-_DATES, _DURATIONS = Clock("dates"), Clock("durations")
+_DATES = Clock("dates")
+_DURATIONS = Clock("durations")
 _EPOCH = datetime.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=datetime.UTC)
 
@@ -96,7 +97,7 @@ def _any_scalar(value: Any) -> Scalar:
         return MISSING
     if library_of(value) == "pandas" and isinstance(value, datetime.datetime):
         return _ticks(value.asm8, Clock("dates", value.tzinfo))  # type: ignore[attr-defined]
-    values = [value] if not hasattr(value, "reshape") else np.asanyarray(value).reshape(1)
+    values = [value]
     column = column_of(values, "a value")
     high, low = floats_of(column, 0, 1)
     return MISSING if np.isnan(high) else (high.item(), 0.0 if low is None else low.item(), clock_of(column, values))
@@ -130,7 +131,7 @@ def scalar_of(value: Any, name: str) -> Scalar:
             f"{name} must be a single value, found a {type(value).__name__}. Online takes one predictor: use "
             "extend for many rows, and Online(series=...) for many series"
         )
-    return _any_scalar(value)
+    return _any_scalar(unwrapped_scalar(value))
 
 
 def column_of(values: Any, name: str) -> Column:
@@ -165,7 +166,7 @@ def row_of(value: Any, name: str, series: int) -> tuple[Floats, Clock | None]:
     return Floats(*(part if part is None else part.T for part in floats_of(column, 0, series))), clock_of(column, value)
 
 
-def series_labels(value: Any, ndim: int) -> list[Any] | None:
+def _series_labels(value: Any, ndim: int) -> list[Any] | None:
     """The labels along the last axis of a row (`ndim` 1) or of many (2), if it has any."""
     if type(value) is np.ndarray or type(value) is float:
         return None
@@ -177,3 +178,19 @@ def series_labels(value: Any, ndim: int) -> list[Any] | None:
     if library == "xarray" and value.ndim == ndim and value.dims[-1] in value.indexes:
         return value.indexes[value.dims[-1]].tolist()
     return None
+
+
+def agreed_labels(labels: list[Any] | None, inputs: list[Any], ndim: int) -> list[Any] | None:
+    """The series' labels: those known so far, or else the inputs' own. All must be the same."""
+    for value in inputs:
+        found = _series_labels(value, ndim)
+        if found is None or len(found) == 1:  # A lone column's name is no label: it serves all series.
+            continue
+        if labels is None:
+            labels = found
+        elif found != labels:
+            raise ValueError(
+                "the series are labelled differently, in x and y or from row to row: put them in one order, or "
+                "pass .to_numpy() to pair by position"
+            )
+    return labels

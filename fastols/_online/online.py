@@ -19,7 +19,7 @@ from .._windows.definitions import Clock
 from . import kernels, memory
 from .fields import OnlineFields
 from .history import read_history
-from .inputs import ABSENT, NUMBERS, Chunk, is_plain_row, is_single, out_of_order, row_of, scalar_of, series_labels
+from .inputs import ABSENT, NUMBERS, Chunk, agreed_labels, is_plain_row, is_single, out_of_order, row_of, scalar_of
 from .queue import ROWS, Progress
 from .setup import POSITIONS, Arguments, Setup, following, set_up
 
@@ -73,7 +73,7 @@ class Online(OnlineFields):
     (3, 3.0)
     """
 
-    __slots__ = ("__weakref__", "_arguments", "_labels", "_push_objects", "_started")
+    __slots__ = ("__weakref__", "_arguments", "_push_objects", "_started")
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class Online(OnlineFields):
         self._width = -(-self._series // WIDTH) * WIDTH if self._series else 1
         self._setup = set_up(self._arguments, None, None)
         self._started = False
-        self._labels: list[Any] | None = None
+        self._labels = None
         self._memory = memory.new_memory(self._width, self._setup.settings)
         self._push_objects: Callable[..., Any] = _never if self._series else direct(kernels.push_objects)
 
@@ -156,7 +156,7 @@ class Online(OnlineFields):
             _need_numbers("weight", weight_clock)
             if (weights.high < 0).any():
                 raise ValueError(f"weight must not be negative, found {np.nanmin(weights.high)}")
-        labels = self._agreed_labels([y, x, weight], 1)
+        labels = agreed_labels(self._labels, [y, x, weight], 1)
         timing = self._begin_row(x, x_clock, on, labels)
         times = np.array(timing).reshape(3, 1, 1) if self._setup.on else (None, None, None)
         slopes = np.empty(self._width)
@@ -177,11 +177,9 @@ class Online(OnlineFields):
         setup = self._setup
         if not self._started or x_clock != setup.x or on_clock != setup.on:
             setup = following(setup, self._arguments, self._started, x_clock, on_clock)
-        seconds_back = (
-            int(calendar_cuts.seconds_back(setup.months, np.array([time]), np.array([time_low]))[0])
-            if setup.months
-            else 0
-        )
+        seconds_back = 0
+        if setup.months:
+            seconds_back = int(calendar_cuts.seconds_back(setup.months, np.array([time]), np.array([time_low]))[0])
         if setup is not self._setup or labels is not self._labels:
             self._check_order(self._memory, time, time_low)
             self._adopt(setup, labels)
@@ -194,19 +192,6 @@ class Online(OnlineFields):
         if x_clock in (NUMBERS, POSITIONS):
             raise ValueError(f"{definition.option} is a duration, but x holds no dates: pass them as on=")
         return True
-
-    def _agreed_labels(self, inputs: list[Any], ndim: int) -> list[Any] | None:
-        labels = self._labels
-        for value in inputs:
-            found = series_labels(value, ndim)
-            if labels is None:
-                labels = found
-            elif found is not None and found != labels:
-                raise ValueError(
-                    "the series are labelled differently, in x and y or from row to row: put them in one order, or "
-                    "pass .to_numpy() to pair by position"
-                )
-        return labels
 
     def _adopt(self, setup: Setup, labels: list[Any] | None) -> None:
         memory.write_settings(self._memory, setup.settings)
@@ -232,7 +217,11 @@ class Online(OnlineFields):
     def _extend(self, chunk: Chunk, rows: int, slopes: NDArray | None = None) -> None:
         extend = direct(kernels.extend_many if self._series else kernels.extend_one)
         done = 0
-        while (done := extend(held := self._memory, chunk, done, rows, slopes)) < rows:
+        while True:
+            held = self._memory
+            done = extend(held, chunk, done, rows, slopes)
+            if done == rows:
+                return
             time, time_low = (0.0 if part is None else part[done, 0] for part in (chunk.on, chunk.on_low))
             self._resize(held, time, time_low)
 
@@ -254,7 +243,7 @@ class Online(OnlineFields):
         >>> fastols.Online(3).extend([0, 1, 2, 3, 4], [0, 1, 4, 9, 16]).slope
         6.0
         """
-        labels = self._agreed_labels([y, x, weights], 2) if self._series else None
+        labels = agreed_labels(self._labels, [y, x, weights], 2) if self._series else None
         history = read_history(x, y, weights, on, self._series)
         if not history.length:
             return self

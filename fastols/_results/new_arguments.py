@@ -3,14 +3,12 @@
 import itertools
 from typing import Any
 
-import numpy as np
-
 from .._columns.labels import common_family
 from .._columns.libraries import is_scalar, library_of
 from .._columns.pairing import rank_of
 from .._columns.predictors import takes_one
 from .._columns.request import Names, Request, Selection, select, with_table
-from .._columns.scalars import parsed_date, typed
+from .._columns.scalars import parsed_date, typed, unwrapped_scalar
 from .._columns.tables import is_table, known_names
 from .._states.metadata import Metadata
 from .several.new_predictors import by_predictor
@@ -25,15 +23,6 @@ def _is_single(argument: Any, fitted_name: str, table: Any) -> bool:
     if argument is None or not is_scalar(argument):
         return False
     return table is None or not (isinstance(argument, str) or str(argument) == fitted_name)
-
-
-def _as_list(single: Any) -> list[Any]:
-    if library_of(single) == "pyarrow":
-        return [single.as_py()]
-    single = single.compute() if library_of(single) == "dask" else single
-    if isinstance(single, np.ma.MaskedArray) and single.mask:
-        return [None]
-    return [np.asarray(single)[()] if hasattr(single, "shape") else single]
 
 
 def _is_one_for_each_fit(x: Any, names: Names) -> bool:
@@ -56,7 +45,7 @@ def _single_key(key: Any, family: str | None) -> list[Any]:
         date = parsed_date(key)
         common_family(family, typed([date]).family())  # Text without a zone is not in UTC, as NumPy's dates are.
         return [date]
-    return _as_list(key)
+    return [unwrapped_scalar(key)]
 
 
 def _table_of(names: Names, xs: dict[str, Any], y: Any, data: Any) -> Any:
@@ -93,10 +82,10 @@ def _request(metadata: Metadata, x: Any, y: Any, by: Any, data: Any) -> tuple[Re
     singles = set()
     for role, (name, value) in zip(names.x_roles, xs.items()):
         if _is_single(value, name, table):
-            xs[name] = _as_list(value)
+            xs[name] = [unwrapped_scalar(value)]
             singles.add(role)
     if _is_single(y, names.y, table):
-        y = _as_list(y)
+        y = [unwrapped_scalar(y)]
         singles.add("y")
     if key := _single_keys(metadata, by, data, table):
         by = key

@@ -30,7 +30,7 @@ def _are_utc(column: Any) -> bool:
     return library_of(column) in ("numpy", "xarray") and column.dtype.kind == "M"
 
 
-def _parsed_dates(x: Any, calendar: str | None, threads: int) -> Any:
+def parsed_dates(x: Any, calendar: str | None, threads: int) -> Any:
     """Text, in any container, as the dates that it spells. Each distinct text is parsed once."""
     parse = parsed_date if calendar is None else functools.partial(parse_in_calendar, calendar=calendar)
     if isinstance(x, list | tuple) and rank_of(x) == 1:
@@ -51,7 +51,7 @@ def _new_x(x: Any, metadata: Metadata, threads: int) -> Column:
     """x as a column, if it is of the fit's kind. For two levels, their codes will do."""
     if isinstance(x, list) and x and all(map(is_null, x)):  # These could stand for any kind.
         return array_column(np.full(len(x), np.nan))
-    given = _parsed_dates(x, metadata.calendar, threads) if metadata.x_kind == "dates" else x
+    given = parsed_dates(x, metadata.calendar, threads) if metadata.x_kind == "dates" else x
     if metadata.x_kind in ("numbers", "durations"):
         given = as_column(as_values(x))
         if given is None:

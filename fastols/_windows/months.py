@@ -38,7 +38,7 @@ class Months(NamedTuple):
 
     def seconds_back(self, times: NDArray) -> NDArray:
         """How far it reaches back from each of these times."""
-        if self.zone is None:
+        if self.zone is None or self.zone is datetime.UTC:
             return self._days_back(times // _DAY) * _DAY
         offsets = _offsets(times, self.zone)
         local = times + offsets
@@ -56,9 +56,9 @@ class Months(NamedTuple):
         return day_in_cycle - (cycles * cycle_days + earlier_day) + min(self.days, _FARTHEST)
 
 
-def zone_named(name: str | None) -> datetime.tzinfo | None:
-    if name is None or name == "UTC":
-        return None
+def zone_named(name: str) -> datetime.tzinfo:
+    if name == "UTC":
+        return datetime.UTC
     if _FIXED_OFFSET.fullmatch(name):
         return datetime.datetime.strptime(name, "%z").tzinfo
     return zoneinfo.ZoneInfo(name)

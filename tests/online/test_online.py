@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+import xarray as xr
 
 import fastols
 from fastols import Online
@@ -273,6 +275,41 @@ def test_series_are_held_to_their_labels():
         copy.copy(live).push(3, pd.Series({"b": 10, "a": 4}))
     with pytest.raises(ValueError, match="labelled differently"):
         live.extend([3, 4], pl.from_pandas(frame[["b", "a"]]))
+    assert live.predict(pd.Series({"a": 1, "b": 10})).tolist() == [2, 31]
+    for swapped in (pd.Series({"b": 10, "a": 1}), frame[["b", "a"]], xr.DataArray([10, 1], {"series": ["b", "a"]})):
+        with pytest.raises(ValueError, match="labelled differently"):
+            live.predict(swapped)
+
+
+def test_a_frame_of_one_column_is_the_x_of_all_series():
+    frame = pd.DataFrame({"market": [0, 1], "a": [1.0, 2], "b": [1.0, 4]})
+    live = Online(series=2).extend(frame[["market"]], frame[["a", "b"]])
+    assert live.predict(frame[["market"]]).tolist() == [[1, 1], [2, 4]]
+
+
+@pytest.mark.parametrize("container", [pa.array, xr.DataArray, lambda values: map(np.array, values)])
+@pytest.mark.parametrize("x", [2**60 + np.arange(3), (2**60 + np.arange(3)).astype("M8[ns]")])
+def test_the_items_of_any_container_are_pushed_with_every_digit(container, x):
+    live = Online(per="ns" if x.dtype.kind == "M" else None)
+    for row in zip(container(x), container(np.array([1.0, np.nan, 5]))):
+        live.push(*row)
+    assert (live.slope, live.n, live.predict(row[0])) == (2, 2, 5)
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, pl.Series, pa.array])
+def test_utc_is_a_time_zone_in_every_container(container):
+    *history, today = (datetime.datetime(2020, 1, day, tzinfo=datetime.UTC) for day in (1, 2, 3))
+    live = Online("1mo", per="day").extend(container(history), [1, 3])
+    with pytest.raises(ValueError, match="time zone"):
+        live.push(today.replace(tzinfo=None), 5)
+    assert live.push(today, 5) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, pl.Series])
+@pytest.mark.parametrize("zone, suffix", [(None, ""), ("UTC", "T00:00Z")])
+def test_predict_takes_dates_as_text(container, zone, suffix):
+    live = Online().extend(pd.date_range("2020-01-01", periods=3, tz=zone), [1, 2, 3])
+    assert live.predict(container([f"2020-01-05{suffix}", f"2020-01-07{suffix}"])) == pytest.approx([5, 7])
 
 
 @pytest.mark.parametrize("options", [{"width": 1}, {"window": 10**9, "min_periods": 2}])
