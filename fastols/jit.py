@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._columns.convert import as_column, as_values
+from ._columns.pairing import shared_labels
 from ._compile.decorators import inline
-from ._compile.overloads import compiled_as
+from ._compile.overloads import compiled_as, python_only
 from ._math import state as _one_level
 from ._reduce.verbs import NUMBERS_ONLY, add_row, finish_levels, merge_levels, reduce_arrays, two_floats
 
@@ -58,17 +60,36 @@ class Result(NamedTuple):
     n: int
 
 
+def _were_rounded(values: Any, array: Any) -> bool:
+    """NumPy turns integers into floats if some are missing."""
+    if array.dtype != np.float64 or not (abs(array) >= 2.0**53).any():
+        return False
+    column = as_column(as_values(values))
+    return column is None or column.dtype.kind != "f"
+
+
 @compiled_as(NUMBERS_ONLY, vector=lambda values: values, none=lambda values: values)
 def _vector(values: Any) -> Any:
     if values is None:
         return None
     array = values if type(values) is np.ndarray else np.ma.asarray(values)
-    if array.ndim != 1 or array.dtype.kind not in "biuf":
+    if array.ndim != 1 or array.dtype.kind not in "biuf" or array.itemsize > 8:
         advice = ". It takes one predictor: for several, use fastols.fit" if array.ndim == 2 else ""
         raise TypeError(f"{NUMBERS_ONLY}; found {array.dtype} of shape {array.shape}{advice}")
     if np.ma.is_masked(array):
         raise TypeError("fastols.jit takes no masked values: use NaN, as in values.filled(np.nan)")
+    if array is not values and _were_rounded(values, array):
+        raise TypeError("as floats, these integers would lose digits: drop the missing rows, or use fastols.fit")
+    if array.dtype.char == "e":  # Numba has no float16.
+        return np.asarray(array, np.float32)
     return np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder())
+
+
+@python_only
+def _check_labels(columns: tuple[Any, Any, Any]) -> None:
+    given = zip(("xs", "ys", "weights"), columns)
+    if others := [(name, column) for name, column in given if column is not None and type(column) is not np.ndarray]:
+        shared_labels(others, axis=0, rank=1, known={})
 
 
 @inline
@@ -133,6 +154,7 @@ def reduce(xs: ArrayLike, ys: ArrayLike, weights: ArrayLike | None = None) -> St
     >>> jit.finish(jit.reduce(np.arange(4), np.array([1, 3, np.nan, 7]))).n
     3
     """
+    _check_labels((xs, ys, weights))
     return State(*reduce_arrays(_vector(xs), _vector(ys), _vector(weights)))
 
 

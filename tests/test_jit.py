@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import fastols
@@ -85,6 +87,17 @@ def test_bad_input():
         jit.add(jit.empty(), "1", 2)
     with pytest.raises(numba.TypingError, match="1-D arrays"):
         numba.njit(lambda xs: jit.reduce(xs, xs))(np.ones((2, 2)))
+
+
+def test_plain_python_pairs_labels_and_keeps_digits():
+    x = pd.Series([1.0, 2, 3])
+    assert jit.finish(jit.reduce(x.to_numpy(np.float16), 2 * x, x)).slope == pytest.approx(2)
+    assert jit.finish(jit.reduce(x * 2.0**60, x * 2.0**61)).slope == 2
+    for columns in [(x, x[::-1]), (x.to_numpy(), x, x[::-1])]:
+        with pytest.raises(ValueError, match="different indexes"):
+            jit.reduce(*columns)
+    with pytest.raises(TypeError, match="lose digits"):
+        jit.reduce(pl.Series([2**60, None, 2**60 + 1]), x)
 
 
 PROGRAM = """

@@ -9,6 +9,7 @@ from numba.extending import overload
 from .decorators import Function
 
 _NUMBERS = (types.Integer, types.Float, types.Boolean)
+_OPTIONS = {"fastmath": False, "no_cfunc_wrapper": True}
 
 
 def _kind(argument: Any) -> str:
@@ -32,7 +33,13 @@ def compiled_as(refusal: str, **by_kind: Callable[[Any], Any]) -> Callable[[Func
         return by_kind[_kind(argument)]
 
     def register(function: Function) -> Function:
-        overload(function, strict=False, jit_options={"fastmath": False, "no_cfunc_wrapper": True})(choose)
+        overload(function, strict=False, jit_options=_OPTIONS)(choose)
         return function
 
     return register
+
+
+def python_only(check: Function) -> Function:
+    """A check of Python's objects, which compiled code skips."""
+    overload(check, strict=False, jit_options=_OPTIONS)(lambda argument: lambda argument: None)
+    return check
