@@ -14,6 +14,7 @@ from .._compile.capsules import capsule_pointer
 from . import arrow_stream, readers
 from .arrow_stream import Chunk
 from .column import BITS, PAIR, Column, Items, array_column, gatherer
+from .reading import Piece
 from .text import FIXED, LARGE_OFFSETS, OFFSETS, VIEWS, Text, piece_table
 
 
@@ -82,13 +83,13 @@ class _Chunks:
             self._exchange(0, self._held, 0)
 
 
-def _items(starts: NDArray, addresses: NDArray, size: int | None, owner: object) -> Items:
+def _items(starts: Any, addresses: NDArray, size: int | None, owner: object) -> Items:
     """Chunks as one run of items. `size` is None for bits."""
     stride, gather = (1, BITS) if size is None else (size, gatherer(size))
     if len(addresses) < 2:
         return Items(sum(addresses.tolist()), (stride,), stride, gather, owner)
-    pieces = np.concatenate([[len(addresses)], starts, addresses - starts[:-1] * stride])
-    return Items(0, (stride,), stride, gather, owner, pieces)
+    pieces = Piece(first=starts[:-1], end=starts[1:], origin=addresses - starts[:-1] * stride)
+    return Items(0, (stride,), stride, gather, owner, np.column_stack(pieces))
 
 
 def _text(chunks: _Chunks, layout: int, size: int, decode: Any = None) -> Text:

@@ -34,7 +34,7 @@ class Items(NamedTuple):
     size: int
     gather: Reader
     owner: object
-    pieces: NDArray | None = None  # As `columns.PIECES` describes.
+    pieces: NDArray | None = None  # A `reading.Piece` in each row.
 
 
 class Column(NamedTuple):
@@ -110,8 +110,7 @@ def row_range(column: Column, first: int, last: int) -> Column:
         skipped = first * items.strides[0]
         if items.pieces is None:
             return items._replace(address=items.address + skipped)
-        count = items.pieces[0]
-        return items._replace(pieces=items.pieces + np.repeat([0, -first, skipped], [1, count + 1, count]))
+        return items._replace(pieces=items.pieces + reading.Piece(first=-first, end=-first, origin=skipped))
 
     shape = (last - first, *column.shape[1:])
     return column._replace(shape=shape, values=moved(column.values), mask=column.mask and moved(column.mask))

@@ -43,6 +43,7 @@ def _items_struct(items: Items, shape: tuple[int, ...], owners: list[object]) ->
         gather=callback(*items.gather),
         in_place=items.gather[0] in _IN_PLACE,
         pieces=0 if items.pieces is None else address_of(items.pieces),
+        piece_count=0 if items.pieces is None else len(items.pieces),
         dimensions=dimensions,
         dimension_count=len(shape) - 1,
     )

@@ -15,7 +15,7 @@ from .values import Values, from_sequence
 
 # Even asking for an Enum's dtype copies all of its categories. So the latest large ones are kept, each with an empty
 # Series of its type, which Polars compares in constant time.
-_LARGE_ENUM = 256
+_LARGE_ENUM = 256  # Benchmark: "small: update with an Enum of 200,000 categories".
 _large_enums: collections.deque[tuple[Any, Labels]] = collections.deque(maxlen=4)
 
 

@@ -31,9 +31,18 @@ class ItemsStruct(NamedTuple):
     size: int = 0  # Bytes that `gather` writes per item; 0 if there are no items.
     gather: int = 0  # The reader that makes scattered items contiguous.
     in_place: int = 0  # Whether items `size` bytes apart can be used where they lie.
-    pieces: int = 0  # For a column in pieces, the address of [count, first rows..., total rows, addresses of row 0...].
+    pieces: int = 0  # For a column in pieces, the address of a `Piece` for each, in order.
+    piece_count: int = 0
     dimensions: int = 0  # For an N-D column, the address of a `Dimension` for each axis of series, the innermost first.
     dimension_count: int = 0
+
+
+class Piece(NamedTuple):
+    """Rows first..end of a column. In Python, each field may hold that of many pieces."""
+
+    first: int
+    end: int
+    origin: int  # The address that row 0 of the whole column would have in this piece.
 
 
 class Dimension(NamedTuple):
@@ -59,7 +68,7 @@ COLUMN_WORDS = words_in(ColumnStruct)
 
 
 class RowRange(NamedTuple):
-    """Which items to read: `count` rows of one series, or with `across` one row of `count` series."""
+    """Which items to read: `length` rows of one series, or with `across` one row of `length` series."""
 
     series: int
     first: int
@@ -106,20 +115,18 @@ def row_at(order: int, position: int) -> int:
 
 @inline
 def piece_of(items: ItemsStruct, row: int) -> tuple[int, int]:
-    """The address that row 0 would have in the piece that holds `row`, and the row at which that piece ends."""
+    """The `origin` and the `end` of the piece that holds `row`, by binary search."""
     if not items.pieces:
         return items.address, 1 << 62
-    count = pointer(items.pieces, np.int64)[0]
-    first_rows = pointer(items.pieces + 8, np.int64)
-    origins = advance(first_rows, count + 1)
-    low, high = 0, count
+    low, high = 0, items.piece_count
     while high - low > 1:
         middle = (low + high) >> 1
-        if first_rows[middle] <= row:
+        if struct_at(Piece, items.pieces, middle).first <= row:
             low = middle
         else:
             high = middle
-    return origins[low], first_rows[low + 1]
+    piece = struct_at(Piece, items.pieces, low)
+    return piece.origin, piece.end
 
 
 @inline

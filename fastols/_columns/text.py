@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .column import Column, Items
+from .reading import Piece
 
 # The layouts: items of one width, Arrow's 32-bit and 64-bit offsets, and Arrow's views.
 FIXED, OFFSETS, LARGE_OFFSETS, VIEWS = range(4)
@@ -52,8 +53,8 @@ def _piece_starts(items: Items, length: int) -> tuple[NDArray, NDArray]:
     """The bounds of the pieces' rows, and the address of each piece's first item."""
     if items.pieces is None:
         return np.array([0, length]), np.array([items.address])
-    bounds, origins = np.split(items.pieces[1:], [items.pieces[0] + 1])
-    return bounds, origins + bounds[:-1] * items.strides[0]
+    pieces: Any = Piece(*items.pieces.T)
+    return np.append(pieces.first, pieces.end[-1]), pieces.origin + pieces.first * items.strides[0]
 
 
 def decimals_as_text(column: Column) -> Text:

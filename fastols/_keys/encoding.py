@@ -28,7 +28,8 @@ from .numbering import numbered
 NOTHING = np.zeros(0, np.int64)
 # With this many rows per code, unused codes cost less than a pass to drop them. Benchmark: "groups, two int keys".
 _ROWS_PER_SLOT = 32
-_ALWAYS_DENSE = 1 << 14  # Keys that span no more than this, or than the rows, need no hashing.
+# Keys that span no more than this, or than the rows, need no hashing. Benchmark: "groups, 1M int keys".
+_ALWAYS_DENSE = 1 << 14
 _SAMPLE = 4096  # Objects looked at to see whether rows share them.
 
 
@@ -225,7 +226,11 @@ def _object_encoding(items: NDArray, threads: int) -> KeyEncoding:
     if encoding is not None:
         return encoding
     numbers: dict[object, int] = collections.defaultdict(itertools.count().__next__)
-    column = array_column(np.fromiter(map(numbers.__getitem__, items.tolist()), np.int32, len(items)))
+    try:
+        codes = np.fromiter(map(numbers.__getitem__, items.tolist()), np.int32, len(items))
+    except TypeError as error:
+        raise TypeError(f"each key must be one value: pass a column for each part of it ({error})") from None
+    column = array_column(codes)
     if datetime.datetime in set(map(type, numbers)):  # Python takes the hour that a clock repeats to equal itself.
         return encode(from_labels(typed(items.tolist())), threads)
     encoding = KeyEncoding(as_words(column), 0, max(len(numbers) - 1, 0), None, None, len(numbers))

@@ -13,7 +13,8 @@ Keys = tuple[Labels, ...]
 Positions = dict[tuple[Any, ...], int]
 
 _GROUPS_PER_KEY = 16  # `match` spends a sixteenth of the time on a group that a dict spends on a key.
-_FEW_KEYS = 256  # Up to here a dict beats the fixed cost of `match`.
+# Up to here a dict beats the fixed cost of `match`. Benchmark: "small: predict one row, 200,000 text groups".
+_FEW_KEYS = 256
 
 # By the ids of living key columns. None marks those that were searched once, which doesn't yet pay for a dict.
 _known_positions: dict[tuple[int, ...], Positions | None] = {}

@@ -22,6 +22,8 @@ from .._compile.decorators import inline
 from .._compile.lanes import Real, muladd, where
 
 FLOOR = 2.0**-1022  # Stands in for a square that underflowed, so that only equal values give a sum of 0.
+# Rounding grows with the length of a chain of `add_point`s. So a chain is merged into an earlier state after this many.
+FOLD_ROWS = 4096
 _SMALLEST = 5e-324
 _NEGLIGIBLE = 2.0**-64
 
@@ -40,7 +42,7 @@ class State(NamedTuple):
 
 
 FIELDS = len(State._fields)
-N, MISSING, WEIGHT = 0, 1, 2  # Positions in a table of states.
+N, MISSING, WEIGHT = map(State._fields.index, ("n", "missing", "weight"))  # Positions in a table of states.
 MISSING_ROW, INFINITE_ROW, NEGATIVE_WEIGHT = range(3)  # The faults that a row may have.
 
 

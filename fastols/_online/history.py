@@ -57,7 +57,8 @@ class History(NamedTuple):
                     gaps += np.diff(np.zeros(len(times)) if lows is None else lows[:, 0], prepend=latest_low)
                 if (wrong := ~((gaps >= 0) & np.isfinite(times[:, 0]))).any():
                     raise out_of_order(f"row {first + wrong.argmax()}")
-                latest, latest_low = times[-1, 0], 0.0 if lows is None else lows[-1, 0]
+                latest = times[-1, 0]
+                latest_low = 0.0 if lows is None else lows[-1, 0]
 
     def chunks(self, start: int, months: Months | None) -> Iterator[tuple[Chunk, int]]:
         """The rows from `start` on, and how many each chunk has."""
@@ -83,7 +84,8 @@ def read_history(x: Any, y: Any, weights: Any, on: Any, series: int | None) -> H
         on_clock=clock_of(on_column, on) if on_column else None,
     )
     rows = history.y.shape[:1]
-    shared, each = [rows, (*rows, 1)], [(*rows, series or 1)]
+    shared = [rows, (*rows, 1)]
+    each = [(*rows, series or 1)]
     allowed = {
         "y": each if series and series > 1 else shared,
         "x": shared + each,

@@ -125,10 +125,8 @@ def push_objects(memory: PyObject, x: PyObject, y: PyObject, weight: PyObject, o
     y_is_plain, y_high, y_low = _number(y)
     weight_is_plain, weight_high, _ = _number(weight)
     on_is_plain, on_high, on_low = _number(on) if queue.settings.timed else (is_none(on), 0.0, 0.0)
-    if (
-        not (queue.settings.direct_x and x_is_plain and y_is_plain and weight_is_plain and on_is_plain)
-        or weight_high < 0
-    ):
+    are_plain = x_is_plain and y_is_plain and weight_is_plain and on_is_plain
+    if not (queue.settings.direct_x and are_plain) or weight_high < 0:
         return None
     return _push(queue, Row(x_high, x_low, y_high, y_low, weight_high), counts_rows, Time(on_high, on_low), to_int(0))
 

@@ -26,8 +26,7 @@ from .._compile.memory import Pointer, address, advance, lesser, out_of_line, po
 from .._compile.structs import Reference, words_in
 from .._compile.tuples import lane_tuples, tuples
 from .._math.finish import OK, SLOPE, Line, classical, coefficient, distance, fitted, residual, statistic
-from .._math.state import FIELDS, State, add_point, empty_state, merge, row_state
-from .._reduce.verbs import FOLD_ROWS
+from .._math.state import FIELDS, FOLD_ROWS, State, add_point, empty_state, merge, row_state
 from .._windows.ageing import Lows, aged, lows_after, ready_to_finish, shifted
 from .._windows.calendar_cuts import cut_before
 from .._windows.lane_rows import CACHE_LINE
@@ -264,7 +263,8 @@ def make_room(queue: Reference, tables: Tables, time: Time, seconds_back: int) -
 
     `seconds_back` is how far a window's months reach from this time.
     """
-    settings, progress = queue.settings, queue.progress
+    settings = queue.settings
+    progress = queue.progress
     gap = 1.0
     if settings.timed:
         gap = elapsed(Time(progress.time, progress.time_low), time)

@@ -33,7 +33,8 @@ class PreparedCalls:
             return None
         if prepared is None:
             return None
-        result = prepared(call[1], call[2])
+        _, arrays, index = call
+        result = prepared(arrays, index)
         if result is not None:
             self._ready[key] = prepared
         return result
@@ -50,7 +51,9 @@ class PreparedCalls:
             count = self._sightings[key] = self._sightings.get(key, 0) + 1
         except TypeError:
             return
-        prepared = prepare(call[1]) if count > 1 and (count.bit_count() == 1 or count % 64 == 0) else None
+        _, arrays, _ = call
+        is_due = count > 1 and (count.bit_count() == 1 or count % 64 == 0)
+        prepared = prepare(arrays) if is_due else None
         if prepared is not None:
             self._ready[key] = prepared
             for oldest in list(self._ready)[:-_MOST_CALLS]:

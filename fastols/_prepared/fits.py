@@ -15,7 +15,7 @@ from .._reduce.several.plain import fit_plain_matrix
 from .._results import evaluate
 from .._results.fit import Fit
 from .._robust import scores
-from .._robust.covariance import Robust, with_score_sums
+from .._robust.covariance import ALWAYS_ALLOWED_LAGS, Robust, with_score_sums
 from .._robust.hac_sums import ROWS, SUMS
 from .._robust.scores_along import score_along
 from .._states.metadata import Metadata
@@ -26,7 +26,6 @@ from .signatures import Arrays
 
 _new = object.__new__
 _HEADLINE = np.array([finish.SLOPE, finish.INTERCEPT, finish.R2])
-_MOST_LAGS = 1024  # More must be checked against the rows.
 
 
 def fit_arrays(x: Any, y: Any, weights: Any, metadata: Metadata | None = None) -> Fit | None:
@@ -106,15 +105,16 @@ class _RobustFitter(_Fitter):
 def prepare_fit(axis: Any, model: Model, robust: Robust | None, arrays: Arrays) -> Prepared | None:
     """For calls like the one that gave `model`, if they are of a kind that can be prepared."""
     metadata = model.table.metadata
-    is_one_line = arrays[0] is not None and not model.shape and model.options == Options() and robust is None
-    if is_one_line and fit_arrays(arrays[0], arrays[1], arrays[2], metadata):
+    x, y, weights, _ = arrays
+    is_one_line = x is not None and not model.shape and model.options == Options() and robust is None
+    if is_one_line and fit_arrays(x, y, weights, metadata):
         return lambda arrays, _: fit_arrays(arrays[0], arrays[1], arrays[2], metadata)
     reducer = None if model.options.nan_policy == "raise" else prepare_reducer(axis, model.table, arrays)
     if reducer is None:
         return None
     if robust is None:
         return _Fitter(reducer, model)
-    needs_checks = robust.lags > _MOST_LAGS or (robust.lags and metadata.x_kind == "dates")
+    needs_checks = robust.lags > ALWAYS_ALLOWED_LAGS or (robust.lags and metadata.x_kind == "dates")
     if model.shape or needs_checks or not isinstance(reducer, Series):
         return None
     return _RobustFitter(reducer, model, robust)

@@ -27,7 +27,7 @@ from .._states.table import StateTable
 from .pointing import point_columns, reads_in_place, stand_in
 from .signatures import MOST_VALUES, Arrays
 
-_MOST_CODES = 2048  # Each call clears a state for each code.
+_MOST_CODES = 2048  # Each call clears a state for each code. Benchmark: "small: 30,000 rows, 900 int keys".
 _MOST_SEARCHES = 4096  # For more keys, the general path's hash table is quicker than a search for each.
 
 
@@ -42,7 +42,7 @@ def stand_in_rows(arrays: Arrays, axis: Any) -> Rows | None:
     return rows if small and all(map(reads_in_place, (rows.x, rows.ys[0], rows.weights), (x, y, weights))) else None
 
 
-class Pointer:
+class ColumnPointer:
     """Points described columns at a call's arrays, once it has seen that their lengths agree."""
 
     def __init__(self, words: NDArray, arrays: Arrays, length: int | None, key_words: NDArray | None = None) -> None:
@@ -80,7 +80,7 @@ class Series:
         self.bounds = np.array([0, rows.length])
         self._metadata = metadata
         is_one_line = all(array is None or array.ndim == 1 for array in arrays)
-        self._pointer = Pointer(self.described.words, arrays, None if is_one_line else rows.length)
+        self._pointer = ColumnPointer(self.described.words, arrays, None if is_one_line else rows.length)
         out = np.empty((1, rows.width, FIELDS))
         self._states = out.reshape(*rows.layout.shape[1:], FIELDS)
         if suits_across(columns, 1, None):
@@ -124,7 +124,7 @@ class Groups:
         self._metadata = table.metadata
         self._described = Described(rows.x, rows.ys[0], rows.weights)
         self._keys = DescribedKeys([KeyEncoding(as_words(array_column(codes)), base, span, None, None, span + 1)])
-        self._pointer = Pointer(self._described.words, arrays, None, self._keys.words)
+        self._pointer = ColumnPointer(self._described.words, arrays, None, self._keys.words)
         self._states = np.zeros((span + 1, FIELDS))
         self._used_rows = self._states[:, N]
         self._missing_rows = self._states[:, MISSING]
@@ -158,10 +158,10 @@ class Groups:
             return None
         # The general path would take no fewer codes than this. Cutting the rows elsewhere would change the last bits.
         fewest_codes = len(used) + (self._sorted_keys is None)
-        if length > BLOCK and batches.first_batch_rows(length, fewest_codes) != batches.first_batch_rows(
-            length, len(self._states)
-        ):
-            return None
+        if length > BLOCK:
+            general_rows = batches.first_batch_rows(length, fewest_codes)
+            if general_rows != batches.first_batch_rows(length, len(self._states)):
+                return None
         if used.tobytes() != self._latest[0]:  # Tables that share their keys merge without grouping them again.
             self._latest = used.tobytes(), (self._labels.take(used),)
         return _table(self._states.take(used, 0), self._latest[1], self._metadata)

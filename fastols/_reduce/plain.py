@@ -11,7 +11,7 @@ from .._compile.arrays import address_of
 from .._states.metadata import Metadata
 from .arrays import fit_arrays
 
-MOST_ROWS = 1 << 19  # From here on, threads save more than the general way costs.
+MOST_ROWS = 1 << 19  # From here on, threads save more than the general way costs. Benchmark: "one fit, 1M rows".
 PLAIN_METADATA = {False: Metadata(), True: Metadata(weighted=True)}  # Of unnamed arrays, without and with weights.
 
 

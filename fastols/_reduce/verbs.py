@@ -23,10 +23,9 @@ from .._compile.overloads import compiled_as
 from .._compile.tuples import tuples
 from .._math.finish import COUNT, STATISTICS, classical, line_of, statistic
 from .._math.stacks import LANES_STATE, STACK, drain, get, get_lanes, push
-from .._math.state import FIELDS, State, add_point, empty_state, merge, row_state
+from .._math.state import FIELDS, FOLD_ROWS, State, add_point, empty_state, merge, row_state
 from .blocks import reduce_block
 
-FOLD_ROWS = 4096
 NUMBERS_ONLY = "fastols.jit takes numbers, and 1-D arrays of them (for dates, use their ticks: t.view('int64'))"
 Levels = tuple[float, ...]
 _Values = collections.namedtuple("_Values", STATISTICS[:COUNT])  # type: ignore[misc]

@@ -16,7 +16,7 @@ from .._extras import require
 from .._math.finish import STATUSES
 from .._states.table import StateTable
 
-_FEW_FITS = 4096
+_FEW_FITS = 4096  # Benchmark: "small: 2,000 rows, 50 keys, pandas to a frame of every field".
 _BACKENDS = ("pandas", "polars", "pyarrow")
 
 

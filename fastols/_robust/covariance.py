@@ -40,7 +40,7 @@ _KINDS = {
     "HC0": scores.PLAIN, "HC1": scores.PLAIN, "HC2": scores.HALF_LEVERAGE, "HC3": scores.FULL_LEVERAGE,
     "HAC": scores.PLAIN, "AR1": scores.RESIDUALS,
 }  # fmt: skip
-_ALWAYS_ALLOWED_LAGS = 1024
+ALWAYS_ALLOWED_LAGS = 1024  # More must be checked against the rows.
 _EDGE_FLOATS = 1 << 17  # 1 MB of records stays in the cache, and takes long enough to hide a call.
 _SCORE_COST = 2  # Scoring a row takes as long as fitting this many.
 
@@ -296,7 +296,7 @@ def score_sums(
     """
     _, keys, metadata = model.table
     states = model.table.states.reshape(-1, metadata.state_kind.size)
-    if robust.lags > max(_ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
+    if robust.lags > max(ALWAYS_ALLOWED_LAGS, states[:, N].max(initial=0)):
         raise ValueError(f"{option('lags', robust.lags)} is more than the rows of any fit")
     dated = robust.lags > 0 and metadata.x_kind == "dates"
     meaning = Metadata(levels=metadata.levels, predictors=metadata.predictors)  # Workers need no coordinates.

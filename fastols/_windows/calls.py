@@ -251,9 +251,8 @@ def _prepare(definition: Definition, threads: int | None, fits: WindowFits, arra
     x, y, _, _ = arrays
     length = len(y)
     window = definition.window
-    if not 0 < length <= small.MOST_ROWS or any(
-        a.ndim != 1 or a.dtype.kind not in "iuf" for a in (x, y) if a is not None
-    ):
+    are_numbers = all(array.ndim == 1 and array.dtype.kind in "iuf" for array in (x, y) if array is not None)
+    if not are_numbers or not 0 < length <= small.MOST_ROWS:
         return None
     if definition.option or isinstance(window, TimeWindow):
         return None
@@ -279,14 +278,9 @@ def _move(x: Any, y: Any, on: Any, common: tuple, define: Callable[..., Definiti
     data, by, axis, weights, intercept, per, threads, stats = common
     call = plain_call(x, y, None, None, data) if by is axis is weights is per is on is None else None
     if call:
-        options = (
-            call[1][1].shape,
-            intercept,
-            threads,
-            tuple(stats) if type(stats) is list else stats,
-            define,
-            *arguments,
-        )
+        _, (_, y_array, _, _), _ = call
+        hashable_stats = tuple(stats) if type(stats) is list else stats
+        options = (y_array.shape, intercept, threads, hashable_stats, define, *arguments)
         if (fits := _prepared.run(call, options)) is not None:
             return fits
     definition = define(*arguments)

@@ -16,7 +16,7 @@ from ..._compile.decorators import inline, kernel, routine
 from ..._compile.lanes import WIDTH, Real, bits, has_repeats, load, load_square, repeat, store_square, transpose
 from ..._compile.memory import Pointer, address, advance, lesser, out_of_line, prefetch, scratch, start_of
 from ..._math.stacks import merge_eight_into, merge_into
-from ..._math.state import State, add_point
+from ..._math.state import FOLD_ROWS, State, add_point
 
 SLOT = 8  # A slot is a state without its counts. Without weights n is the weight; with them it is tallied.
 AHEAD = 32  # Rows by which slots are prefetched. Benchmark: "groups, 1M int keys".
@@ -27,7 +27,6 @@ SHARE_SLOTS = WIDTH + BUSY_BUCKETS * _BUSY_SLOTS
 _NOBODY = -1
 _TURN_SHIFT = 56
 _CODE_BITS = (1 << _TURN_SHIFT) - 1
-_FOLD_AT = 4096
 
 
 class Slots(NamedTuple):
@@ -143,7 +142,7 @@ def update_slots(
                 lanes_at(w.values, i, 1.0),
             )  # fmt: skip
             store_square(table, starts, 0, transpose(new))
-            if not weighted and not bits(new[0] >= _FOLD_AT):
+            if not weighted and not bits(new[0] >= FOLD_ROWS):
                 continue
         for j in range(i, lesser(i + WIDTH, count)):
             p = advance(table, offsets[j])
@@ -155,5 +154,5 @@ def update_slots(
                 )  # fmt: skip
             if weighted:
                 slots.tally[slot] += 1.0
-            if item(slots.tally, slot, p[0]) >= _FOLD_AT:
+            if item(slots.tally, slot, p[0]) >= FOLD_ROWS:
                 _fold(slots, slot, codes[j])

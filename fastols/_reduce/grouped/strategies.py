@@ -39,7 +39,8 @@ _SCATTER_COST = 8  # A scattered row takes as long as this many contiguous ones.
 _ROWS_PER_STATE = 32  # A part's own states must cost little beside its rows.
 _STATES_PER_SUMS = 2  # Starting and settling a group's sums costs about as much as this many states.
 _MOST_PARTS = 64
-_CODES_PER_TASK = 8192  # Of rising codes, a task takes about this many, whose sums fit the cache.
+# Of rising codes, a task takes about this many, whose sums fit the cache. Benchmark: "groups, 1M sorted keys".
+_CODES_PER_TASK = 8192
 _MOST_CHUNKS_PER_TASK = 8
 _FEWEST_ROUND_CHUNKS = 4  # Enough to pay for waking the threads; few enough that dealt rows stay in the cache.
 

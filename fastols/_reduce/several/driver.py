@@ -21,8 +21,10 @@ from ..rows import Rows
 from ..series import Columns, reduce_series, suits_across
 from . import across, along, scatter, shared
 
-_FEWEST_SHARING = 32  # Fewer series don't repay the pass over the predictors.
+# Fewer series don't repay the pass over the predictors. Benchmark: "5 predictors shared by 50,000 series".
+_FEWEST_SHARING = 32
 # The mean rows of a group that suit `scatter`. Shorter groups would mostly be done again; longer ones sort quickly.
+# Benchmarks: "3 predictors, 4M rows, 2,000 keys" and "3 predictors, 4M rows, 100,000 keys".
 _SCATTERED_GROUPS = range(32, 16_384)
 _GATHER_COST = 4  # A row that is picked by its number takes as long as this many in order.
 

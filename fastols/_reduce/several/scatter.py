@@ -30,7 +30,7 @@ _MISSING, _ORIGIN = range(2)  # The origin opens with NaN until the group has a 
 _N, _WEIGHT, _SUMS = range(3)
 # A sum of n terms is off by about √n roundings, and cancellation magnifies that. This much leaves 12 digits.
 _MOST_ROUNDINGS = 2000.0
-_AHEAD = 16  # Rows by which slots are prefetched.
+_AHEAD = 16  # Rows by which slots are prefetched. Benchmark: "3 predictors, 4M rows, 100,000 keys".
 _CACHED = 1 << 15  # So many floats of slots stay in the second-level cache.
 _CODES = BLOCK + _AHEAD + WIDTH
 
