@@ -12,7 +12,7 @@ from ._columns.predictors import check_count
 from ._columns.request import Request, listed, listed_predictors
 from ._compile.pool import thread_count
 from ._extras import require
-from ._fit import Plan, fit_source
+from ._fit import Plan, fit, fit_source
 from ._keys.grouping import Grouping
 from ._math.finish import STATUSES
 from ._results import evaluate
@@ -26,6 +26,7 @@ from ._windows.calls import ewm, rolling
 from ._windows.window_fits import WINDOW_FIELDS
 
 _AT_ROWS = {"fitted": evaluate.FITTED, "residual": evaluate.RESIDUAL}
+_FEW_ROWS = 8192  # Up to here, a search for each key beats the general path. Benchmark: "expr, 2,000 rows".
 
 
 def expr(
@@ -90,7 +91,8 @@ def expr(
     plan = Plan(Options.checked(intercept, per, nan_policy), Robust.checked(cov_type, lags), thread_count(threads))
     moving = _moving_options(window, width, halflife, on, min_periods, closed, center)
     if moving is None:
-        compute = functools.partial(_of_groups, names, plan)
+        options = {"intercept": intercept, "per": per, "nan_policy": nan_policy, "cov_type": cov_type, "lags": lags}
+        compute = functools.partial(_of_groups, names, plan, options)
     elif plan.robust or nan_policy != "omit":
         raise ValueError("moving fits omit missing rows and have classical errors: they take no nan_policy or cov_type")
     else:
@@ -184,22 +186,37 @@ def _for_each_row(values: NDArray, grouping: Grouping | None, used: Any, length:
     return grouping.codes(words.view(np.int64)).view(words.dtype)
 
 
-def _of_groups(names: tuple[str, ...], plan: Plan, request: Request) -> dict[str, NDArray]:
+def _of_few_rows(names: tuple[str, ...], options: dict[str, Any], request: Request) -> dict[str, NDArray] | None:
+    """By one integer key, through `fit`, which prepares small calls that repeat."""
+    if request.by is None or len(request.by) > 1 or len(request.y) > _FEW_ROWS or _AT_ROWS.keys() & names:
+        return None
+    (key,) = request.by
+    if isinstance(request.x, dict) or str(key.dtype) not in ("Int64", "Int32") or key.null_count():
+        return None
+    fits = fit(request.x, request.y, by=key, weights=request.weights, threads=1, **options)
+    groups = np.searchsorted(fits.keys, key.to_numpy())
+    fits._fields.compute(names)
+    return {name: fits._fields[name][groups] for name in names}
+
+
+def _of_groups(names: tuple[str, ...], plan: Plan, options: dict[str, Any], request: Request) -> dict[str, NDArray]:
+    if results := _of_few_rows(names, options, request):
+        return results
     source = InMemory(request)
-    fit = fit_source(source, plan, lambda model, _: Fit(model))  # No answer is null here, and never an error.
+    fits = fit_source(source, plan, lambda model, _: Fit(model))  # No answer is null here, and never an error.
     rows = source.rows
     assert rows is not None
     used = rows.grouping and rows.grouping.occurring()
     groups = None
     if rows.grouping and _AT_ROWS.keys() & names:
-        groups = _for_each_row(np.arange(len(fit)), rows.grouping, used, rows.length)
-    fit._fields.compute(name for name in names if name not in _AT_ROWS)
-    fields = {name: np.empty(0) if name in _AT_ROWS else fit._fields[name] for name in names}
+        groups = _for_each_row(np.arange(len(fits)), rows.grouping, used, rows.length)
+    fits._fields.compute(name for name in names if name not in _AT_ROWS)
+    fields = {name: np.empty(0) if name in _AT_ROWS else fits._fields[name] for name in names}
     results = {}
-    for name, values in by_column(fields, fit._model.predictors).items():
+    for name, values in by_column(fields, fits._model.predictors).items():
         if name in _AT_ROWS:
             y = rows.ys[0] if name == "residual" else None
-            results[name] = values_at_rows(fit._model, _AT_ROWS[name], rows.xs, y, groups, rows.layout)
+            results[name] = values_at_rows(fits._model, _AT_ROWS[name], rows.xs, y, groups, rows.layout)
         else:
             results[name] = _for_each_row(values, rows.grouping, used, rows.length)
     return results

@@ -46,6 +46,16 @@ def test_each_row_gets_its_groups_fit(by, options, engine):
     assert not found["residual"].is_nan().any()
 
 
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "intercept": False}, {"cov_type": "HC1"}], ids=str)
+@pytest.mark.parametrize("by", ["half", pl.int_range(300).mod(170) * 10**12])
+def test_few_rows_take_a_shorter_way_to_the_same_bits(by, options, monkeypatch):
+    stats = [name for name in WINDOW_FIELDS if name not in ("fitted", "residual")]
+    found = [collected(fastols.expr("x", "y", by=by, stats=stats, **options)) for _ in range(4)]
+    monkeypatch.setattr(_expr, "_FEW_ROWS", -1)
+    expected = collected(fastols.expr("x", "y", by=by, stats=stats, **options))
+    assert all(series.equals(expected) for series in found)
+
+
 def test_one_line_and_one_without_an_answer():
     slope = fastols.fit("t", "y", data=FRAME, per="day").slope
     assert collected(fastols.expr("t", "y", per="day")).to_list() == [slope] * 300

@@ -25,6 +25,8 @@ TABLES = {
     "pandas": pd.DataFrame,
     "Polars": pl.DataFrame,
     "Arrow": pa.table,
+    "Arrow in chunks": lambda columns: pa.Table.from_batches(pa.table(columns).to_batches(7)),
+    "Polars in chunks": lambda columns: pl.concat(pl.DataFrame(columns).iter_slices(7), rechunk=False),
 }
 RNG = np.random.default_rng(0)
 

@@ -33,24 +33,25 @@ def _of_pandas(series: Any) -> Any:
 
 
 def _of_polars(series: Any) -> Any:
-    if series.n_chunks() > 1 or large_enum(series):
+    """Chunks are joined, and null floats become NaN, in a copy. Integers with nulls would lose digits."""
+    if len(series) > MOST_VALUES or large_enum(series):
         return None
     polars = sys.modules["polars"]
     kind = type(series.dtype)
-    if series.null_count():  # Floats are then copied, with NaN for null. Integers would lose digits.
-        is_plain = kind in (polars.Float64, polars.Float32) and len(series) <= MOST_VALUES
-    else:
-        is_plain = kind in (polars.Float64, polars.Float32, polars.Int64, polars.Int32)
+    is_integer = kind in (polars.Int64, polars.Int32)
+    is_plain = not series.null_count() if is_integer else kind in (polars.Float64, polars.Float32)
     return series.to_numpy() if is_plain else None
 
 
 def _of_arrow(chunked: Any) -> Any:
-    if chunked.num_chunks != 1 or len(chunked) > MOST_VALUES:
+    if len(chunked) > MOST_VALUES:
         return None
     types = sys.modules["pyarrow"].types
     kind = chunked.type
     is_plain = types.is_floating(kind) or (types.is_integer(kind) and not chunked.null_count)
-    return chunked.chunk(0).to_numpy(zero_copy_only=False) if is_plain else None
+    if is_plain and chunked.num_chunks == 1:
+        return chunked.chunk(0).to_numpy(zero_copy_only=False)
+    return chunked.to_numpy() if is_plain else None
 
 
 def _in_pandas(frame: Any, name: str) -> Any:
