@@ -3,7 +3,8 @@
 import functools
 
 from ._columns.options import Options
-from ._columns.request import Request, listed, select
+from ._columns.request import Request, listed
+from ._columns.selecting import select
 from ._compile.pool import thread_count
 from ._keys.grouping import group
 from ._prepared.cache import PreparedCalls

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._columns.column import Column
 from .._columns.predictors import takes_one
-from .._columns.request import Request, select
+from .._columns.request import Request
+from .._columns.selecting import select
 from .._reduce.rows import numbers
 from .._windows.calendar_cuts import seconds_back
 from .._windows.definitions import Clock, clock_of

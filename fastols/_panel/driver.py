@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from .._columns.options import Options
-from .._columns.request import Request, select
+from .._columns.request import Request
+from .._columns.selecting import select
 from .._columns.tables import unknown_column
 from .._keys.grouping import group
 from .._robust.covariance import Robust

@@ -2,7 +2,8 @@
 
 from .._columns.column import Column, viewed
 from .._columns.frame_arrays import named_array
-from .._columns.request import Request, Selection, select
+from .._columns.request import Request, Selection
+from .._columns.selecting import select
 from .._columns.shapes import line_up
 from .._columns.values import numeric_column
 from .rows import Rows, prepare

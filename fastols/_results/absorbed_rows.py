@@ -3,7 +3,8 @@
 from typing import Any
 
 from .._columns.libraries import is_scalar, library_of
-from .._columns.request import KeyColumns, key_arguments
+from .._columns.request import KeyColumns
+from .._columns.resolving import key_arguments
 from .._columns.stacking import as_floats
 from .._states.model import Model
 from .new_rows import new_rows

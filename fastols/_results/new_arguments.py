@@ -7,8 +7,9 @@ from .._columns.labels import common_family
 from .._columns.libraries import is_scalar, library_of
 from .._columns.pairing import rank_of
 from .._columns.predictors import takes_one
-from .._columns.request import Names, Request, Selection, select, with_table
+from .._columns.request import Names, Request, Selection, with_table
 from .._columns.scalars import parsed_date, typed, unwrapped_scalar
+from .._columns.selecting import select
 from .._columns.tables import is_table, known_names
 from .._states.metadata import Metadata
 from .several.new_predictors import by_predictor

@@ -12,7 +12,7 @@ from .._columns.labels import Labels
 from .._columns.libraries import FRAME_LIBRARIES, is_scalar, library_of
 from .._columns.options import Options
 from .._columns.pairing import Index, indexes_of
-from .._columns.request import key_arguments
+from .._columns.resolving import key_arguments
 from .._extras import require
 from .._keys.grouping import group
 from .._reduce.rows import key_values

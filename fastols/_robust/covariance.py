@@ -12,7 +12,8 @@ from .._columns.described import Described
 from .._columns.labels import Labels
 from .._columns.options import one_of, whole_number
 from .._columns.reading import CHUNK
-from .._columns.request import Request, select
+from .._columns.request import Request
+from .._columns.selecting import select
 from .._compile import pool
 from .._compile.arrays import address_of, aligned
 from .._keys.grouping import Grouping

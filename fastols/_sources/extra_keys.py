@@ -3,7 +3,8 @@
 from typing import Any
 
 from .._columns.options import Options
-from .._columns.request import KeyColumns, Request, Selection, default_key_names, key_arguments, with_table
+from .._columns.request import KeyColumns, Request, Selection, default_key_names, with_table
+from .._columns.resolving import key_arguments
 from .._columns.values import Values
 from .._reduce.rows import Rows, key_values, prepare
 from .._states.table import StateTable

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._columns.pairing import shared_labels
-from .._columns.request import Request, select
+from .._columns.request import Request
+from .._columns.selecting import select
 from .._keys.grouping import group
 from .._math.state import N, State
 from .._reduce.rows import key_values, real_array

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._columns.reading import CHUNK
-from ..._columns.request import Request, select
+from ..._columns.request import Request
+from ..._columns.selecting import select
 from ..._compile.lanes import WIDTH
 from ..._math.factor import MOST_PREDICTORS, state_size
 from ..._math.plane import plane_size

@@ -6,7 +6,7 @@ from typing import Any
 from ..._columns.libraries import library_of
 from ..._columns.pairing import rank_of
 from ..._columns.predictors import NamedColumns, default_predictor_names, in_order, matrix_columns, with_listed_names
-from ..._columns.request import is_name_list, name_of
+from ..._columns.resolving import is_name_list, name_of
 from ..._columns.tables import is_frame, known_names
 
 

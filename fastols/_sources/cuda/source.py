@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from ..._columns.labels import Labels
 from ..._columns.options import Options
 from ..._columns.predictors import takes_one
-from ..._columns.request import Request, select
+from ..._columns.request import Request
+from ..._columns.selecting import select
 from ..._columns.shapes import line_up
 from ..._math.state import FIELDS, MISSING
 from ..._reduce.counts import as_repeated

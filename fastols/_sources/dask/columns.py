@@ -10,7 +10,8 @@ from dask.delayed import Delayed
 from ..._columns.convert import as_values
 from ..._columns.libraries import library_of
 from ..._columns.pairing import is_dask_frame
-from ..._columns.request import KeyColumns, Names, Request, select
+from ..._columns.request import KeyColumns, Names, Request
+from ..._columns.selecting import select
 
 Sizes = tuple[Any, ...]  # The lengths of the chunks along one dimension: NaN where Dask doesn't know them.
 

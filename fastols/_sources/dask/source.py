@@ -12,7 +12,8 @@ from dask import compute, delayed
 from ..._columns.libraries import is_on_gpu
 from ..._columns.options import Options
 from ..._columns.pairing import is_dask_frame
-from ..._columns.request import Request, select
+from ..._columns.request import Request
+from ..._columns.selecting import select
 from ..._reduce.driver import reduce
 from ..._reduce.faults import Place, first_places, place_words
 from ..._reduce.rows import prepare
