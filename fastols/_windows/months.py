@@ -60,7 +60,7 @@ def zone_named(name: str) -> datetime.tzinfo:
     if name == "UTC":
         return datetime.UTC
     if _FIXED_OFFSET.fullmatch(name):
-        return datetime.datetime.strptime(name, "%z").tzinfo
+        return datetime.datetime.strptime(name, "%z").tzinfo  # type: ignore[return-value]
     return zoneinfo.ZoneInfo(name)
 
 
