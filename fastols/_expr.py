@@ -160,7 +160,7 @@ class _Batch(NamedTuple):
     def __call__(self, columns: Sequence[Any]) -> Any:
         polars = require("polars", "fastols.expr")
         given = dict(zip(self.roles, columns))
-        length = len(given["y"])
+        length = next((len(column) for column in columns if len(column) != 1), 1)
         for role, column in given.items():
             if len(column) == 1 != length:  # A literal.
                 given[role] = column.new_from_index(0, length)

@@ -60,6 +60,9 @@ def test_one_line_and_one_without_an_answer():
     slope = fastols.fit("t", "y", data=FRAME, per="day").slope
     assert collected(fastols.expr("t", "y", per="day")).to_list() == [slope] * 300
     assert collected(fastols.expr(pl.lit(1.0), "y")).null_count() == 300
+    assert collected(fastols.expr("x", pl.lit(2.0))).to_list() == [0] * 300
+    with pytest.raises(TypeError, match="each key must be one value"):
+        collected(fastols.expr("x", "y", by=pl.struct("shop", "half")))
     assert FRAME[:0].select(fastols.expr("x", "y", by="shop", stats=["n", "status"])).shape == (0, 1)
 
 
