@@ -117,6 +117,16 @@ def with_listed_names(x: Any, data: Any) -> Any:
     return names if not is_table(data) or all(has_column(data, name) for name in names) else x
 
 
+def are_values(x: list | tuple, data: Any, several: bool) -> bool:
+    """Whether a list that might name columns of `data` is itself a column, such as one of two levels.
+
+    Predictors have distinct names, and are fewer than the rows. Unless there may be `several`, only sure names count.
+    """
+    if len(x) <= MOST_PREDICTORS and all(isinstance(name, str) and has_column(data, name) for name in x):
+        return False
+    return not several or len(set(x)) < len(x) or (is_frame(data) and len(x) == len(data))
+
+
 def mixes_names_and_columns(x: list | tuple) -> bool:
     items = x[:MOST_PREDICTORS]
     return any(isinstance(item, str) for item in items) and not all(map(is_scalar, items))

@@ -8,7 +8,14 @@ import numpy as np
 
 from .libraries import is_scalar, library_of
 from .pairing import is_dask_frame
-from .predictors import NamedColumns, check_count, matrix_columns, mixes_names_and_columns, with_listed_names
+from .predictors import (
+    NamedColumns,
+    are_values,
+    check_count,
+    matrix_columns,
+    mixes_names_and_columns,
+    with_listed_names,
+)
 from .recipes import refuse_recipe
 from .request import KeyColumns, Request, default_key_names
 from .tables import column_at, column_named, has_column, is_frame, known_names
@@ -94,7 +101,7 @@ def resolve_predictors(request: Request, data: Any, splits: bool) -> NamedColumn
     """The columns of an x that holds several predictors; else none. `splits` lets a frame or a matrix be one."""
     x = with_listed_names(request.x, data)
     found: NamedColumns = []
-    if isinstance(x, Mapping) or is_name_list(x, data):
+    if isinstance(x, Mapping) or (is_name_list(x, data) and not are_values(x, data, several=splits)):
         check_count(len(x))
         pairs = x.items() if isinstance(x, Mapping) else zip(x, x)
         found = [(str(name), resolve(data, column)[0]) for name, column in pairs]

@@ -53,7 +53,7 @@ def check_levels(levels: Labels) -> None:
         )
     raise ValueError(
         f"x has {len(levels.values)} levels ({shown}), but a line compares only two: keep the rows of two levels, or "
-        "test all of them with fastols.anova(x, y)"
+        "test all of them with fastols.anova(x, y). As predictors, each level but one takes a 0/1 column"
     )
 
 

@@ -90,6 +90,19 @@ def test_with_an_axis_a_matrix_is_one_predictor_for_each_series():
     assert fastols.fit(pd.DataFrame(x), pd.DataFrame(x[:, :2] ** 2)).slope.shape == (2, 3)
 
 
+@pytest.mark.parametrize("table", [dict, pd.DataFrame])
+def test_a_list_of_values_beside_a_table_is_one_predictor(table):
+    data = table({0: [5, 5, 7, 7], 1: [2, 3, 5, 8], "y": [1, 4, 1, 4], "key": [7] * 4})
+    assert fastols.fit([0, 1, 0, 1], "y", data=data).slope == pytest.approx(3)
+    fits = fastols.fit(["off", "on", "off", "on"], "y", data=data, by="key")
+    assert_allclose(fits.predict(["on", "off"], by="key", data=table({"key": [7, 7]})), [4, 1])
+    assert fastols.fit([0, 1], "y", data=data).predictors == ("0", "1")
+
+
+def test_distinct_values_for_each_row_of_a_numbered_frame():
+    assert fastols.fit([0, 1, 2], 3, data=pd.DataFrame(np.arange(12).reshape(3, 4))).slope == pytest.approx(4)
+
+
 def test_later_chunks_are_matched_by_name(df, tmp_path):
     whole = fastols.Accumulator(per="day").update(X, "y", data=df[:20])
     whole.save(tmp_path / "early")
