@@ -12,6 +12,7 @@ from ._prepared.cache import Prepared, PreparedCalls
 from ._prepared.extra_keys import prepare_with_key
 from ._prepared.fits import fit_arrays, prepare_fit
 from ._prepared.signatures import Arrays, matrix_call, plain_call
+from ._prepared.xarray_calls import xarray_call
 from ._results.absorbed_errors import with_absorbed_errors
 from ._results.errors import answered
 from ._results.fit import Fit
@@ -114,7 +115,7 @@ def fit(
     key = by if ordinary else only_key(absorb, cluster) if by is counts is None else None
     call = plain_call(x, y, weights, key, data) if ordinary or key is not None else None
     if call is None and ordinary and by is axis is weights is None:
-        call = matrix_call(x, y, data)
+        call = xarray_call(x, y, data) or matrix_call(x, y, data)
     options = (axis, intercept, per, nan_policy, cov_type, lags, threads, absorb is None, cluster is None)
     if call and (result := _prepared.run(call, options)) is not None:
         return result

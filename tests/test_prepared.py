@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -171,6 +172,23 @@ def test_nulls(table, by, nan_policy):
         return fitting("x", "y", data=data, weights="w", by=by, nan_policy=nan_policy)
 
     assert_as_general([*map(call, (30, 30, 70, 2100))], prepared=by != "half" and nan_policy == "omit")
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_one_line_through_xarray(named):
+    def call(length, units="m", y_name="y", shift=0, **scalars):
+        steps = np.arange(length)
+        x = xr.DataArray(RNG.random(length), {"step": steps, **scalars}, "step", "x", {"units": units})
+        y = xr.DataArray(RNG.random(length), {"step": steps + shift, **scalars}, "step", y_name, {"units": "kg"})
+        return fitting("x", y_name, data=xr.Dataset({"x": x, y_name: y})) if named else fitting(x, y)
+
+    calls = [call(20), call(30), call(9), call(9, units="km"), call(9, y_name="z"), call(9, site=1), call(9, site=2)]
+    assert_as_general([*calls, call(20, shift=0 if named else 1)])
+    for again in calls * 2:
+        found = again().to_xarray()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(signatures, "MOST_VALUES", -1)
+            xr.testing.assert_identical(found, again().to_xarray())
 
 
 def test_updates():

@@ -83,7 +83,7 @@ def _identify(kind: type) -> tuple[str, str]:
     return kind.__module__.partition(".")[0], kind.__name__
 
 
-def _of_arrays(arrays: Arrays, names: Signature, index: Any) -> PlainCall | None:
+def of_arrays(arrays: Arrays, names: Signature, index: Any) -> PlainCall | None:
     signature = names
     for array in arrays:
         if array is None:
@@ -112,7 +112,7 @@ def _of_frame(frame: Any, names: Signature) -> PlainCall | None:
         if array is None and name is not None:
             return None
         arrays.append(array)
-    return _of_arrays(tuple(arrays), (library, *names), frame.index if library == "pandas" else None)
+    return of_arrays(tuple(arrays), (library, *names), frame.index if library == "pandas" else None)
 
 
 def _of_columns(columns: Signature, names: Signature) -> PlainCall | None:
@@ -132,7 +132,7 @@ def _of_columns(columns: Signature, names: Signature) -> PlainCall | None:
                     return None
                 index = column.index if index is None else index
         arrays.append(array)
-    return _of_arrays(tuple(arrays), names, index)
+    return of_arrays(tuple(arrays), names, index)
 
 
 def _of_names(data: Any, names: Signature) -> PlainCall | None:
@@ -148,7 +148,7 @@ def plain_call(x: Any, y: Any, weights: Any, by: Any, data: Any) -> PlainCall | 
     """None unless every column is plain and small."""
     if data is None:
         columns = (x, y, weights, by)
-        return (type(y) is ndarray and _of_arrays(columns, (), None)) or _of_columns(columns, ())
+        return (type(y) is ndarray and of_arrays(columns, (), None)) or _of_columns(columns, ())
     return _of_names(data, (x, y, weights, by[0] if type(by) is list and len(by) == 1 else by))
 
 

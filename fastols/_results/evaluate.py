@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._columns.reading import BLOCK, ROW_BUFFERS, Block, RowRange, read_rows
 from .._compile.decorators import inline, kernel
-from .._compile.lanes import WIDTH, Real, Truth, gather, load, load_first, muladd, repeat, store_first, where
+from .._compile.lanes import WIDTH, Real, Truth, gather, load, load_first, muladd, repeat, store, store_first, where
 from .._compile.memory import Pointer, address, advance, greater, lesser, prefetch, scratch, start_of, to_int
 from .._math.finish import (
     OK,
@@ -69,6 +69,15 @@ class _Lines(NamedTuple):
 
 
 @inline
+def _write(out: Pointer, index: int, values: Real, count: int) -> None:
+    """As `store_first`, whose mask is slow on some CPUs. Benchmark: "corner: predict, 100,000 rows"."""
+    if count >= WIDTH:
+        store(out, index, values)
+    else:
+        store_first(out, index, values, count)
+
+
+@inline
 def _eight_fits(fits: Fits, numbers: Pointer) -> tuple[State, Line, Covariance]:
     starts = scratch(WIDTH, np.int64)
     for j in range(WIDTH):
@@ -104,11 +113,11 @@ def write_statistics(first: int, last: int, fits: Fits, unit: float, wanted: NDA
         if coefficients_only:  # A loop of their own: ahead of the other, LLVM does the divisions of every statistic.
             for k in range(len(wanted)):
                 value = where(line.status == OK, coefficient(wanted[k], line, unit), nan)
-                store_first(start_of(out), k * len(fits.states) + index, value, last - index)
+                _write(start_of(out), k * len(fits.states) + index, value, last - index)
             continue
         for k in range(len(wanted)):
             value = statistic(wanted[k], state, line, covariance, unit)
-            store_first(start_of(out), k * len(fits.states) + index, value, last - index)
+            _write(start_of(out), k * len(fits.states) + index, value, last - index)
 
 
 @kernel
@@ -147,9 +156,9 @@ def _evaluate_eight(
     else:
         value = fitted_stderr(line, lines.covariance, dx, 1.0 if which == NEW_STDERR else 0.0)
         if upper:
-            store_first(out, upper + at, muladd(lines.critical, value, fitted(line, dx)), count)
+            _write(out, upper + at, muladd(lines.critical, value, fitted(line, dx)), count)
             value = muladd(-lines.critical, value, fitted(line, dx))
-    store_first(out, at, value, count)
+    _write(out, at, value, count)
 
 
 @inline

@@ -7,7 +7,8 @@ import numpy as np
 
 import fastols
 
-from .._columns import arrow_stream, readers
+from .._columns import arrow_stream, readers, stacking
+from .._columns.column import array_column
 from .._columns.text import OFFSETS, Text, piece_table
 from .._compile.arrays import address_of
 from .._compile.decorators import callback
@@ -92,6 +93,7 @@ def _series() -> None:
     for _ in range(3):
         fastols.fit(None, _SERIES, axis=0)
     fastols.fit(None, _SERIES.T.copy(), axis=1)
+    fastols.fit(None, np.tile(_Y, 30).reshape(3, -1), axis=0).to_dict()  # So many p-values come from a table.
 
 
 def _robust_errors() -> None:
@@ -150,6 +152,7 @@ def _columns() -> None:
     for reader, item_types in _READERS.items():
         for item_type in item_types:
             callback(reader, item_type)
+    stacking.as_floats(array_column(_X))
 
 
 def _arrow() -> None:
