@@ -193,8 +193,13 @@ def _evaluate_blocks(first: int, last: int, columns: Pointer, rows: NewRows, fit
         stretch = WIDTH if fits_vary else count
         for start in range(0, count, stretch):
             lines = _lines_at(fits, critical, rows, block, start)
-            for at in range(start, start + stretch, WIDTH):
-                _evaluate_eight(which, lines, x, y, at, count - at, advance(start_of(out), flat), upper)
+            values = advance(start_of(out), flat)
+            # The commonest question gets a loop of its own, in which the choices and the masks are constants.
+            unmasked = count & -WIDTH if which == FITTED and not fits_vary else 0
+            for at in range(0, unmasked, WIDTH):
+                _evaluate_eight(to_int(FITTED), lines, x, y, at, to_int(WIDTH), values, upper)
+            for at in range(start + unmasked, start + stretch, WIDTH):
+                _evaluate_eight(which, lines, x, y, at, count - at, values, upper)
 
 
 @kernel
