@@ -15,10 +15,10 @@ def _time(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def _row(name, goal, seconds, slow):
+def _row(name, goal, seconds):
     ours = seconds.pop(OURS)
     floor = seconds.pop(FLOOR, None)
-    peer = min((name for name in seconds if name not in slow), key=seconds.get)
+    peer = min(seconds, key=seconds.get)
     ratio = seconds.pop(peer) / ours
     others = [f"{name} {time / ours:.3g}×" for name, time in seconds.items()]
     others += [f"ours is {ours / floor:.2f} × a bare read"] if floor else []

@@ -25,7 +25,7 @@ def workload(name, goal, build, /, **options):
 
 
 def slow(call):
-    """Mark one of the usual slow ways: it is timed once and shown, but is never the baseline."""
+    """Mark one of the usual slow ways: it gets one turn only."""
     call.slow = True
     return call
 

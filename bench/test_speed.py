@@ -49,6 +49,5 @@ def test_speed(benchmark, workload):
                 if turn == 0 or not hasattr(call, "slow"):
                     seconds[name] = min(seconds[name], _turn(call))
                     time.sleep(_BLAS_PAUSE if name.startswith(_BLAS_USERS) else 0)
-    slow = [name for name, call in calls.items() if hasattr(call, "slow")]
-    benchmark.extra_info.update(name=workload.name, goal=workload.goal, seconds=seconds, slow=slow)
+    benchmark.extra_info.update(name=workload.name, goal=workload.goal, seconds=seconds)
     benchmark.pedantic(calls[OURS], rounds=3)

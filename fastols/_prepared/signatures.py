@@ -14,6 +14,7 @@ from .._columns.tables import known_names
 from .._math.factor import MOST_PREDICTORS
 
 MOST_VALUES = 1 << 18  # From here on threads pay, and the general path's own time is a small share.
+_MOST_WITH_NULLS = 1 << 16  # Then the copy costs as much as that path. Benchmark: "100,000 rows: one fit, 5% null".
 
 Arrays = tuple[Any, ...]  # x, y, the weights and the keys, each an array or None.
 Signature = tuple[Any, ...]
@@ -38,8 +39,10 @@ def _of_polars(series: Any) -> Any:
         return None
     polars = sys.modules["polars"]
     kind = type(series.dtype)
-    is_integer = kind in (polars.Int64, polars.Int32)
-    is_plain = not series.null_count() if is_integer else kind in (polars.Float64, polars.Float32)
+    is_float = kind in (polars.Float64, polars.Float32)
+    if series.null_count():
+        return series.to_numpy() if is_float and len(series) <= _MOST_WITH_NULLS else None
+    is_plain = is_float or kind in (polars.Int64, polars.Int32)
     return series.to_numpy() if is_plain else None
 
 
@@ -48,7 +51,10 @@ def _of_arrow(chunked: Any) -> Any:
         return None
     types = sys.modules["pyarrow"].types
     kind = chunked.type
-    is_plain = types.is_floating(kind) or (types.is_integer(kind) and not chunked.null_count)
+    if chunked.null_count:
+        is_plain = types.is_floating(kind) and len(chunked) <= _MOST_WITH_NULLS
+    else:
+        is_plain = types.is_floating(kind) or types.is_integer(kind)
     if is_plain and chunked.num_chunks == 1:
         return chunked.chunk(0).to_numpy(zero_copy_only=False)
     return chunked.to_numpy() if is_plain else None
