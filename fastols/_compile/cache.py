@@ -9,11 +9,9 @@ import functools
 import hashlib
 import importlib.resources
 import importlib.util
-import os
 import pickle
 import re
 import sys
-import uuid
 from collections.abc import Callable, Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -25,6 +23,7 @@ from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
+from .._atomic import replacing
 from .cpus import portable_cpus
 
 _PACKAGE = __name__.partition(".")[0]
@@ -128,12 +127,20 @@ class KernelCache(caching.NullCache):
         # A full disk only costs the next process a compile.
         with contextlib.nullcontext() if warming else contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            unfinished = folder / f"{uuid.uuid4().hex}.partial"
-            unfinished.write_bytes(_digest(content).encode() + b"\n" + content)
-            os.replace(unfinished, folder / self._file_name(sources, signature, compiled.codegen.magic_tuple()))
+            _store(folder / self._file_name(sources, signature, compiled.codegen.magic_tuple()), content)
             for variant in folder.glob(f"{self._name}.*.kernel"):
                 if sources not in variant.name:
                     variant.unlink(missing_ok=True)
+
+
+def _store(path: Path, content: bytes) -> None:
+    try:
+        with replacing(path) as file:
+            file.write(_digest(content).encode() + b"\n" + content)
+    except PermissionError:
+        # Windows replaces no file that another process is reading. That process compiled the same kernel.
+        if _checked_content(path) is None:
+            raise
 
 
 def _checked_content(path: Path) -> bytes | None:

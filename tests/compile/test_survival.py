@@ -89,6 +89,16 @@ def test_a_damaged_cache_is_rebuilt(install):
     assert [finish(start(PROBE, install)) for _ in range(2)] == [["2.0", "0"], ["2.0", "1"]]
 
 
+def test_warming_a_kernel_that_another_process_is_reading(install):
+    finish(start(PROBE, install))
+    (cached,) = install.rglob("*.kernel")
+    late = "from fastols._compile import cache; cache.warming = True; cache.KernelCache.load_overload = lambda *_: None"
+    with open(cached, "rb"):
+        assert finish(start(late + PROBE, install)) == ["2.0", "0"]
+    assert not list(install.rglob("*.partial"))
+    assert finish(start(PROBE, install)) == ["2.0", "1"]
+
+
 def test_no_writable_cache(install):
     # Permissions don't stop root, but a file in a folder's place stops everyone.
     blocked = install / "fastols" / "_results" / "__pycache__"
