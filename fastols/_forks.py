@@ -1,5 +1,9 @@
 """Locks and `fork`. A child has only the thread that forked, so a lock that another held would never be released."""
 
+# These two take a lock before a fork, and imports need those locks. The hooks registered last run first, so loading
+# them here makes ours wait before theirs have locked anything.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 import weakref

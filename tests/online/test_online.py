@@ -163,7 +163,7 @@ def test_memory_follows_the_window():
         (lambda i: np.array(i), 1),
         (lambda i: Decimal(10**20 + i), 1),
         (lambda i: Fraction(i, 3), 3),
-        (lambda i: np.datetime64("2024", "ns") + i, 1e9),
+        (lambda i: np.datetime64("2024", "ns") + np.timedelta64(i, "ns"), 1e9),
         (lambda i: pd.Timestamp("2024", tz="Asia/Tokyo") + pd.Timedelta(i), 1e9),
         (lambda i: datetime.datetime(2024, 1, 1, microsecond=i), 1e6),
         (lambda i: datetime.datetime(2024, 1, 1, microsecond=i, tzinfo=datetime.UTC), 1e6),
