@@ -44,5 +44,5 @@ def nothing_compiles_after_warm():
         patch.setattr(KernelCache, "save_overload", lambda *given: (compiled.append(given[:2]), save(*given)))
         yield
     names = [f"{cache._name}{signature}" for cache, signature in compiled]
-    # `jit.reduce` compiles for the types of the user's own arrays.
-    assert [name for name in names if "reduce_arrays" not in name] == []
+    # `jit.reduce` compiles for the types of the user's own arrays, and some tests have kernels of their own.
+    assert [name for name in names if not name.startswith(("verbs.reduce_arrays", "test_"))] == []
